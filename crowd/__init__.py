@@ -1,0 +1,1 @@
+"""Batched crowd animation: gaits, layering and planted feet for very many agents."""

@@ -1,0 +1,24 @@
+"""The `crowd` command. Each subcommand is a function in the module of its name."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from cyclopts import App
+
+COMMANDS: tuple[str, ...] = ()
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status. Bad input is reported without a traceback."""
+    app = App(name="crowd", help="Batched crowd animation.", result_action="return_value")
+    for name in COMMANDS:
+        app.command(getattr(import_module(f"{__name__}.{name}"), name))
+    try:
+        return int(app(arguments) or 0)
+    except (ValueError, KeyError, OSError, ImportError) as error:
+        message = error.args[0] if isinstance(error, KeyError) else error
+        print(f"crowd: {message}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,1 @@
+"""What agents are made of: skeletons, skins and clips."""

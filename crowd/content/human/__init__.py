@@ -1,0 +1,1 @@
+"""The built-in human: its skeleton, its skin and the generators of its clips."""

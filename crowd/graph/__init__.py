@@ -1,0 +1,1 @@
+"""State machines and tuning, from TOML to the tables that the kernels read."""

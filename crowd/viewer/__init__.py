@@ -1,0 +1,1 @@
+"""Pictures of crowds. Importing this package loads neither PyVista nor OpenGL."""

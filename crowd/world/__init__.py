@@ -1,0 +1,1 @@
+"""What agents move through: the ground and the camera."""

@@ -1,0 +1,28 @@
+import importlib.util
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+SHARED = Path(os.environ.get("CROWD_SHARED", Path(__file__).parents[2] / "shared"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of third-party data beside the checkout. Only CI insists on it."""
+    if not (SHARED / "data").is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no recordings in {SHARED}")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def judge(shared):
+    """Measures of motion that were written apart from the engine."""
+    spec = importlib.util.spec_from_file_location("judge", shared / "judge.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
