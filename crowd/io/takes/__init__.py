@@ -1,0 +1,52 @@
+"""Writing takes, in the format that a file's suffix names."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ...files import PathLike, check_writable
+
+if TYPE_CHECKING:
+    from ...take import Take
+
+
+class _Format(NamedTuple):
+    module: str
+    function: str
+    library: str | None = None  # the optional import that it needs
+    package: str | None = None  # and what to install for it
+
+
+_PICTURE = _Format("...viewer.pictures", "save_picture")
+_FORMATS = {
+    ".npz": _Format(".npz", "save_npz"),
+    ".png": _PICTURE,
+    ".gif": _PICTURE,
+    ".mp4": _PICTURE,
+}
+
+
+def check_target(path: PathLike) -> Path:
+    """Refuse a file that `save` could not write, before the work that would fill it."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in _FORMATS:
+        raise ValueError(f"cannot tell a format from the name {path}; end it in one of {', '.join(_FORMATS)}")
+    _, _, library, package = _FORMATS[suffix]
+    if library and find_spec(library) is None:
+        raise ImportError(f"writing {suffix} needs the package {package}: pip install {package}")
+    return check_writable(path)
+
+
+def save(take: "Take", path: PathLike, **options: Any) -> None:
+    """Write `take` to `path`. The options are those of the format's writer."""
+    target = check_target(path)
+    module, function, _, _ = _FORMATS[target.suffix.lower()]
+    writer = getattr(import_module(module, __name__), function)
+    accepted = list(signature(writer).parameters.values())[2:]
+    if all(parameter.kind is not Parameter.VAR_KEYWORD for parameter in accepted):
+        names = [parameter.name for parameter in accepted]
+        for name in sorted(options.keys() - set(names)):
+            raise ValueError(f"{target.suffix} has no option {name!r}; it takes {', '.join(names) or 'none'}")
+    writer(take, target, **options)
