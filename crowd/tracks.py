@@ -163,7 +163,7 @@ def _checked_columns(tracks: Tracks) -> dict[str, Any]:
     if positions.shape not in ((len(times), 2), (len(times), 3)):
         raise ValueError(f"positions has shape {positions.shape}; expected ({len(times)}, 2), a row per time")
     columns = {"ids": ids, "times": times, "positions": positions[:, :2]}
-    if positions.shape[1] == 3:
+    if len(positions.T) == 3:
         if tracks.z is not None:
             raise ValueError("z is given twice; leave out z= or the third column of positions")
         columns["z"] = positions[:, 2]

@@ -1,0 +1,234 @@
+"""Tables of text: Jülich, ETH/UCY, Vadere and CSV."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Floats
+from .columns import HOW_TO_NAME, Column, find_columns, is_header, length_unit, meaning, parse_ids, to_samples
+from .samples import Samples
+from .text import DELIMITERS, MISSING, CellError, decimal_mark, decode, is_number, parse_numbers, split
+from .vadere import from_footsteps
+
+_SAMPLED = 300  # lines from which the layout is told
+_BLANK = ' \t\xa0;,|"'
+_MAY_BE_MISSING = ("x", "y", "z", "height", "facing", "facing_x", "facing_y")
+_TOTAL = re.compile(r"\W*((grand )?totals?|sum|summe|mean|average):?\"?[;,|\t]", re.IGNORECASE)
+_RATE = r"(\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?)"
+
+
+@dataclass(frozen=True)
+class _Table:
+    source: str
+    lines: list[str]
+    first: int  # the line of the first row
+    delimiter: str | None
+    width: int
+    names: list[str]  # empty without a header
+    preamble: str  # the lines above the rows, less the header
+
+
+def read_table(data: bytes, source: str, listed: str | None) -> Samples:
+    lines = decode(data, source).split("\n")
+    doubts: tuple[str, ...] = ()
+    while lines and (_is_remark(lines[-1]) or _TOTAL.match(lines[-1])):
+        if not _is_remark(lines.pop()):
+            doubts += (f"line {len(lines) + 1} is taken for a total and left out",)
+    table = _find_layout(lines, source)
+    if listed is None and not table.names:
+        listed = _likely_order(table)
+        doubts += (
+            f"it has no header, and by its numbers the columns are {listed}; "
+            "to confirm or change that, give columns= (--columns)",
+        )
+    columns = find_columns(source, table.names, listed, table.width)
+    values = _read_columns(table, columns)
+    if "end_time" in columns:
+        return from_footsteps(source, values)
+    vadere = any(re.search(r"-PID\d+$", name) for name in table.names)
+    unit, fps = "m" if vadere else _stated_unit(table.preamble), _stated_fps(table.preamble)
+    kind = "Vadere positions" if vadere else "a table of text"
+    return to_samples(source, kind, columns, values, unit=unit, fps=fps, doubts=doubts)
+
+
+def _stated_unit(preamble: str) -> str | None:
+    leads = (r"units?\b\W+(?:is\s+|are\s+)?", r"(?:[xy]|coordinates|positions?|lengths?)\b.*?\bin\s+", "x/")
+    pattern = rf"\b(?:{'|'.join(leads)})([a-z]+)\b(?!/)"
+    units = {length_unit(word) for word in re.findall(pattern, preamble, re.IGNORECASE)} - {None}
+    return units.pop() if len(units) == 1 else None
+
+
+def _stated_fps(preamble: str) -> float | None:
+    for pattern in (rf"\b(?:frame[ _]?rate|fps)\b[ \t:=,;\"]*{_RATE}", rf"{_RATE} ?fps\b"):
+        if found := re.search(pattern, preamble, re.IGNORECASE):
+            return float(found[1].replace(",", ".")) or None
+    return None
+
+
+def _is_remark(line: str) -> bool:
+    """Blank, or a comment. A spreadsheet's #N/A is a value."""
+    text = line.lstrip(_BLANK)
+    return not text or (text.startswith(("#", "//", "%")) and not text.startswith("#N/A"))
+
+
+def _find_delimiter(lines: list[str]) -> str | None:
+    """The one that lays bare the most numbers."""
+
+    def score(delimiter: str | None) -> int:
+        counts = (sum(map(is_number, split(line, delimiter))) for line in lines)
+        return sum(count for count in counts if count > 1)
+
+    best = max(DELIMITERS, key=score)
+    if best is None and score("\t"):
+        # Blanks win by cutting a cell such as "Gate 3" in two, which tabs rightly keep whole.
+        cells = (cell.split() for line in lines for cell in split(line, "\t"))
+        if not any(len(words) > 1 and all(map(is_number, words)) for words in cells):
+            return "\t"
+    return best
+
+
+def _find_layout(lines: list[str], source: str) -> _Table:
+    sampled = list(islice((at for at, line in enumerate(lines) if not _is_remark(line)), _SAMPLED))
+    delimiter = _find_delimiter([lines[at] for at in sampled])
+    widths = {at: len(split(lines[at], delimiter)) for at in sampled}
+    counts = {at: sum(map(is_number, split(lines[at], delimiter))) for at in sampled}
+    rows = [at for at in sampled if counts[at] > 1 and widths[at] > 2]
+    if not rows:
+        raise ValueError(
+            f"{source} has no rows of numbers; a row needs an id, a frame or time, and plain x and y"
+        )
+    # A title may hold numbers too, so look for a header above the first row that is as wide as most.
+    usual = sorted(widths[at] for at in rows)[len(rows) // 2]
+    full = max(counts[at] for at in rows if widths[at] == usual)
+    first = next(at for at in rows if widths[at] == usual and counts[at] >= min(3, full))
+    header, names = _find_header(lines, first, delimiter, usual)
+    if header is not None:
+        # Rows without a position may come before the first full one. A row of units has no number.
+        first = next(at for at in sampled if at > header and (counts[at] or at == first))
+        for at in sampled:
+            if header < at < first and len(units := split(lines[at], delimiter)) == len(names):
+                both = [f"{name} {unit}" for name, unit in zip(names, units, strict=True)]
+                names = [long if meaning(long) else name for name, long in zip(names, both, strict=True)]
+    else:
+        first = min(at for at in rows if at == first or counts[at] == widths[at])
+    if header is not None and not _is_remark(lines[header]):
+        cells = split(lines[first], delimiter)
+        if any(cells[len(names) :]) or (delimiter is None and len(names) > usual):
+            raise ValueError(
+                f"{source}, line {first + 1}: {len(cells)} values stand under {len(names)} names; give every "
+                "column one name, and with decimal commas put semicolons between the values"
+            )
+        usual = max(usual, len(names))
+    preamble = "\n".join(line for at, line in enumerate(lines[:first]) if at != header)
+    return _Table(source, lines, first, delimiter, usual, names, preamble)
+
+
+def _find_header(
+    lines: list[str], first: int, delimiter: str | None, width: int
+) -> tuple[int | None, list[str]]:
+    for at in reversed(range(first)):
+        text = re.sub(r"^\s*(#+|//|%) *(columns?\s*:)?", "", lines[at], flags=re.IGNORECASE)
+        for mark in (delimiter, None, ","):
+            # Between blanks, "x [m]" is still one name.
+            names = split(text if mark else re.sub(r"\s+(?=[\[(])", "", text), mark)
+            if is_header(names):
+                return at, names
+    for at in reversed(range(first)):
+        names = split(lines[at], delimiter)
+        if not _is_remark(lines[at]) and len(names) == width and sum(map(bool, names)) >= min(4, width):
+            return (None, []) if any(map(is_number, names)) else (at, names)
+    return None, []
+
+
+def _read_columns(table: _Table, columns: Mapping[str, Column]) -> dict[str, Any]:
+    return _read_plain(table, columns) or _read_carefully(table, columns)
+
+
+def _read_plain(table: _Table, columns: Mapping[str, Column]) -> dict[str, Any] | None:
+    """Ten times as fast, for a table of plain numbers. None if it is anything else."""
+    types = ["U1"] * table.width
+    for role, column in columns.items():
+        types[column.place] = "U64" if role == "id" else "f8"
+    if "id" in columns:
+        cells = split(table.lines[table.first], table.delimiter)
+        if len(cells) == table.width and re.fullmatch(r"0|[1-9]\d*", cells[columns["id"].place]):
+            types[columns["id"].place] = "i8"
+    rows = [line for line in table.lines[table.first :] if not _is_remark(line)]
+    try:
+        records = np.loadtxt(rows, ",".join(types), None, table.delimiter, quotechar='"', ndmin=1)
+    except ValueError:
+        return None
+    values = {role: records[f"f{column.place}"] for role, column in columns.items()}
+    if not all(np.isfinite(column).all() for role, column in values.items() if role != "id"):
+        return None
+    if "id" in values and values["id"].dtype.kind == "U":
+        names, inverse = np.unique(values["id"], return_inverse=True)
+        if any(len(name) == 64 or name.strip().lower() in MISSING for name in names):
+            return None
+        values["id"] = parse_ids([name.strip() for name in names])[inverse]
+    return values
+
+
+def _read_carefully(table: _Table, columns: Mapping[str, Column]) -> dict[str, Any]:
+    places: list[int] = []
+    cells: dict[str, list[str]] = {role: [] for role in columns}
+    needed = 1 + max(column.place for column in columns.values())
+    try:
+        for at in range(table.first, len(table.lines)):
+            if _is_remark(table.lines[at]) or (row := split(table.lines[at], table.delimiter)) == table.names:
+                continue
+            places.append(at)
+            if len(row) < (needed if table.delimiter else table.width) or any(row[table.width :]):
+                problem = f"{table.lines[at].strip()[:60]!r} has {len(row)} values, not {table.width}"
+                raise CellError(-1, f"{problem}; correct or remove the line")
+            for role, column in columns.items():
+                cells[role].append(row[column.place])
+        ids = cells.pop("id", None)
+        decimal = decimal_mark(list(cells.values()))
+        values: dict[str, Any] = {role: parse_numbers(texts, decimal, role) for role, texts in cells.items()}
+        for role, numbers in values.items():
+            bad = np.isinf(numbers) if role in _MAY_BE_MISSING else ~np.isfinite(numbers)
+            for index in np.flatnonzero(bad)[:1].tolist():
+                raise CellError(
+                    index, f"{role} is {cells[role][index]!r}; give a finite number, or remove the line"
+                )
+        if ids is not None:
+            for index in (index for index, name in enumerate(ids) if name.lower() in MISSING):
+                raise CellError(index, f"the id is {ids[index]!r}; give every row an id")
+            values["id"] = parse_ids(ids)
+    except CellError as error:
+        raise ValueError(f"{table.source}, line {places[error.row] + 1}: {error}") from None
+    return values
+
+
+def _likely_order(table: _Table) -> str:
+    """Jülich's order or ETH/UCY's, if the numbers themselves rule the other out."""
+    refusal = ValueError(f"{table.source} has {table.width} columns and no header; {HOW_TO_NAME}")
+    if table.width < 4:
+        raise refusal
+    try:
+        numbers = _read_columns(table, {f"column {at + 1}": Column(at) for at in range(min(table.width, 5))})
+    except ValueError as error:
+        raise ValueError(f"{error}. If the line is right, {HOW_TO_NAME}") from None
+    a, b, x, y, *rest = numbers.values()
+    obsmat = table.width == 8 and not y.any()
+    points = np.stack([x, rest[0] if obsmat else y], axis=1)
+    if np.any(a % 1) or np.any(b % 1):
+        raise refusal
+    id_first, frame_first = _usual_step(a, b, points), _usual_step(b, a, points)
+    if 2 * id_first < frame_first and not obsmat:
+        return "id,frame,x,y" + ",z" * (table.width > 4)
+    if 2 * frame_first < id_first and (obsmat or table.width == 4):
+        return "frame,id,x,_,y" if obsmat else "frame,id,x,y"
+    raise refusal
+
+
+def _usual_step(ids: Floats, frames: Floats, points: Floats) -> float:
+    """The median distance between one person's samples. With the columns swapped it is between people."""
+    order = np.lexsort((frames, ids))
+    steps = np.hypot(*np.diff(points[order], axis=0).T)[np.diff(ids[order]) == 0]
+    return float(np.median(steps)) if len(steps) else np.inf

@@ -1,0 +1,119 @@
+"""Cells of text as people and spreadsheets save them."""
+
+import codecs
+import csv
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import numpy as np
+
+from ...arrays import Floats
+
+DELIMITERS = (";", "\t", "|", ",", None)  # None is any run of blanks; the earlier wins a tie
+MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"})
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d+)*\.?|[.,]\d+)([eE][+-]?\d+)?")
+_SPELLING = str.maketrans({"\u2212": "-", "'": None, "\u2019": None, " ": None, "\xa0": None, "\u202f": None})
+_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+
+
+class CellError(ValueError):
+    """The cell in `row` cannot be read."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(problem)
+        self.row = row
+
+
+def decode(data: bytes, source: str) -> str:
+    """UTF-8, UTF-16 or Windows-1252 text, with any line ending made a newline."""
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise ValueError(f"{source} is a workbook or an archive; save the table as CSV, or unpack it")
+    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), "utf-8-sig")
+    if encoding == "utf-8-sig" and data[:8].count(0) == 4:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")
+    if "\0" in text[:4096]:
+        raise ValueError(
+            f"{source} is not a trajectory file; give a table of text, SQLite, HDF5 or SUMO's XML"
+        )
+    return re.sub(r"\r+\n|\r", "\n", text).replace("\ufeff", "").rstrip("\x1a")
+
+
+def split(line: str, delimiter: str | None) -> list[str]:
+    if '"' not in line:
+        return line.split() if delimiter is None else [cell.strip() for cell in line.split(delimiter)]
+    spaced = line if delimiter else line.replace("\t", " ").strip()
+    try:
+        return [
+            cell.strip()
+            for cell in next(csv.reader([spaced], delimiter=delimiter or " ", skipinitialspace=True))
+        ]
+    except csv.Error:
+        return [line]
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell.replace("\u2212", "-")) is not None
+
+
+def _written_with(decimal: str, grouping: str) -> re.Pattern[str]:
+    return re.compile(
+        rf"[+-]?(\d*|[1-9]\d{{0,2}}(\{grouping}\d{{2,3}})*\{grouping}\d{{3}})(\{decimal}\d*)?([eE].*)?"
+    )
+
+
+def decimal_mark(columns: Sequence[Sequence[str]]) -> str:
+    """The one mark that fits every number in a table. 1,234 alone fits both, and 0,5 only the comma."""
+    if not any("," in cell for cells in columns for cell in cells):
+        return "."
+    point, comma = _written_with(".", ","), _written_with(",", ".")
+    only: dict[str, tuple[int, str]] = {}
+    either: dict[str, tuple[int, str]] = {}
+    for cells in columns:
+        for row, cell in enumerate(cells):
+            if "," in cell or "." in cell:
+                plain = cell.translate(_SPELLING)
+                by_point, by_comma = bool(point.fullmatch(plain)), bool(comma.fullmatch(plain))
+                if by_point != by_comma:
+                    only.setdefault("." if by_point else ",", (row, cell))
+                elif by_point:
+                    either.setdefault("." if "." in cell else ",", (row, cell))
+    found = only or either
+    if len(found) == 2:
+        (_, first), (row, second) = sorted(found.values())
+        raise CellError(row, f"{second!r} and {first!r} have different decimal marks; use one throughout")
+    return next(iter(found), ".")
+
+
+def parse_numbers(cells: Sequence[str], decimal: str, role: str) -> Floats:
+    """NaN where a cell is missing. A time may be a date or a clock time, which become seconds."""
+    numbers = np.empty(len(cells))
+    for row, cell in enumerate(cells):
+        plain = cell.replace(",", "") if decimal == "." else cell.replace(".", "").replace(",", ".")
+        try:
+            numbers[row] = float(
+                plain
+                if plain.isascii() and " " not in plain and "'" not in plain
+                else plain.translate(_SPELLING)
+            )
+        except ValueError:
+            seconds = np.nan if cell.lower() in MISSING else _seconds(cell) if role == "time" else None
+            if seconds is None:
+                cure = "give seconds or an ISO 8601 date" if role == "time" else "correct or remove the line"
+                raise CellError(row, f"{role} is {cell!r}, not a number; {cure}") from None
+            numbers[row] = seconds
+    return numbers
+
+
+def _seconds(cell: str) -> float | None:
+    if clock := re.fullmatch(r"(\d+):(\d\d):(\d\d(?:[.,]\d+)?)", cell):
+        return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
+    try:
+        moment = datetime.fromisoformat(cell)
+    except ValueError:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

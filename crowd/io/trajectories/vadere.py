@@ -1,0 +1,46 @@
+"""Vadere's footsteps, which have no frames: each row is one step, with its own start and end."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .samples import Samples
+
+RATE = 10.0  # samples per second: five or more to a step
+_TOGETHER = 1e-6  # s
+
+
+def from_footsteps(source: str, steps: Mapping[str, Any]) -> Samples:
+    """Positions on a regular clock. As in PedPy, a walk ends where its last step, into the target, starts."""
+    order = np.lexsort((steps["time"], steps["id"]))
+    ids = steps["id"][order]
+    parts = []
+    for rows in np.split(order, np.flatnonzero(ids[1:] != ids[:-1]) + 1):
+        start, end = steps["time"][rows], steps["end_time"][rows]
+        # The end of a step is a point of its own only if a wait follows it.
+        waits = (end > start) & np.append(end[:-1] < start[1:] - _TOGETHER, len(rows) == 1)
+        keep = np.stack([np.ones_like(waits), waits], axis=1)
+        times, x, y = (
+            np.stack([steps[first][rows], steps[last][rows]], axis=1)[keep]
+            for first, last in (("time", "end_time"), ("start_x", "end_x"), ("start_y", "end_y"))
+        )
+        if times[-1] - times[0] > 1e6:
+            raise ValueError(
+                f"{source}: id {steps['id'][rows[0]]} walks until {times[-1]:g}; give times in seconds"
+            )
+        first, last = np.ceil((times[0] - _TOGETHER) * RATE), np.floor((times[-1] + _TOGETHER) * RATE)
+        clock = np.arange(first, max(first, last) + 1) / RATE
+        parts.append(
+            (
+                np.repeat(steps["id"][rows[0]], len(clock)),
+                clock,
+                np.interp(clock, times, x),
+                np.interp(clock, times, y),
+            )
+        )
+    ids, times, x, y = (np.concatenate(column) for column in zip(*parts, strict=True))
+    notes = (f"{len(order):,} footsteps are sampled {RATE:g} times a second",)
+    return Samples(
+        source=source, kind="Vadere footsteps", ids=ids, times=times, x=x, y=y, unit="m", notes=notes
+    )
