@@ -1,1 +1,27 @@
-"""Pictures of crowds. Importing this package loads neither PyVista nor OpenGL."""
+"""Pictures of crowds. PyVista is loaded when one of these names is first used, and not before."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .actor import CrowdActor
+    from .colors import Coloring
+    from .ground import Ground
+    from .pictures import save_picture
+    from .strips import save_strip
+
+__all__ = ["Coloring", "CrowdActor", "Ground", "save_picture", "save_strip"]
+
+_HOMES = {
+    "Coloring": "colors",
+    "CrowdActor": "actor",
+    "Ground": "ground",
+    "save_picture": "pictures",
+    "save_strip": "strips",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)

@@ -1,0 +1,201 @@
+"""A crowd in a PyVista plotter."""
+
+from typing import Any, Protocol
+
+import numpy as np
+import pyvista as pv
+
+from ..arrays import Bools, Floats, Ids, Integers
+from ..content.skeleton import Skeleton
+from ..content.skin import PARTS, Skin
+from .batch import Batch
+from .colors import Coloring, outfits
+from .ground import Ground
+from .overlay import Legend
+from .shapes import LEVELS, shapes
+
+_LEAST_PIXELS = (130.0, 55.0, 12.0, 4.0)  # an agent's height on screen at which each level starts
+_MESHES = 3  # the levels that are surfaces
+_SHARES = (1.0, 0.6, 0.6)  # of the triangles still unspent, for each of them, the coarsest served first
+_TINTED = [PARTS.index(part) for part in ("top", "sleeves", "bottom")]
+
+
+class Poses(Protocol):
+    """What is read from a `crowd.Pose`."""
+
+    @property
+    def ids(self) -> Ids: ...
+    @property
+    def positions(self) -> Floats: ...
+    @property
+    def rotations(self) -> Floats: ...
+    @property
+    def posed(self) -> Bools: ...
+
+
+class CrowdActor:
+    """Draws poses in the plotter's active renderer, in their own coordinates: relative to the origin.
+
+    Shadows fall on `ground`; without one there are none. `triangles` limits what a frame may draw: the
+    farthest agents lose detail first. It may be changed at any time.
+    """
+
+    def __init__(
+        self,
+        plotter: Any,
+        skeleton: Skeleton,
+        *,
+        skin: Skin | None = None,
+        ground: Ground | None = None,
+        triangles: float = 2e7,
+    ) -> None:
+        if not triangles >= 0:
+            raise ValueError(f"triangles is {triangles}; give a number that is 0 or more")
+        levels = shapes(skeleton, skin)
+        self.triangles = triangles
+        self._renderer, self._skeleton, self._ground = plotter.renderer, skeleton, ground
+        casters = [levels[1], levels[2], levels[2], None, None] if ground else [None] * len(levels)
+        self._batches = [Batch(skeleton, *pair) for pair in zip(levels, casters, strict=True)]
+        lengths = np.linalg.norm(skeleton.offsets, axis=1) * (skeleton.parents >= 0)
+        self._bone, self._bone_length = int(lengths.argmax()), float(lengths.max())
+        # A skin that has no clothes to tint is tinted all over.
+        self._tinted = _TINTED + ([] if np.isin(levels[0].skin.parts, _TINTED).any() else [len(PARTS)])
+        self._pose: Poses | None = None
+        self._coloring: Coloring | None = None
+        self._view: object = None
+        self._scale: Floats = np.zeros(0)
+        self._levels: Integers = np.zeros(0, int)
+        self._legend = Legend(self._renderer)
+
+        # The batches hold only who is in view. This tells the plotter's camera where everybody is.
+        self._extent = pv.PolyData(np.zeros((2, 3)))
+        self._marker = pv.Actor(mapper=pv.DataSetMapper(self._extent))
+        self._marker.GetShaderProperty().AddFragmentShaderReplacement(
+            "//VTK::Light::Impl", True, "//VTK::Light::Impl\ndiscard;", False
+        )
+        self._marker.PickableOff()
+        self._actors = [self._marker, *(actor for batch in self._batches for actor in batch.actors)]
+        for actor in self._actors:
+            self._renderer.AddActor(actor)
+        self._observer = self._renderer.AddObserver("StartEvent", lambda *_: self._arrange())
+
+    def update(self, pose: Poses, *, coloring: Coloring | None = None) -> None:
+        """Show the agents that are `posed`, from the next render on.
+
+        The arrays are not copied, and are read at each render in which the pose or the view is new. So
+        call this after every step, or give it `pose.copy()`.
+        """
+        count, joints = len(pose.ids), len(self._skeleton.names)
+        for name, shape in (
+            ("positions", (count, joints, 3)),
+            ("rotations", (count, joints, 4)),
+            ("posed", (count,)),
+        ):
+            if (found := np.shape(getattr(pose, name))) != shape:
+                raise ValueError(
+                    f"pose.{name} has shape {found}; {count} agents of this skeleton need {shape}"
+                )
+        if coloring is not None and len(coloring.colors) != count:
+            raise ValueError(
+                f"coloring has {len(coloring.colors)} colours; give one to each of {count} agents"
+            )
+        self._pose, self._coloring, self._view = pose, coloring, None
+        self._roots = np.ascontiguousarray(pose.positions[:, 0].T, np.float32)  # (3, n)
+        self._scale = np.ones(count, np.float32)
+        if self._bone_length:
+            bone = pose.positions[:, self._bone] - pose.positions[:, self._skeleton.parents[self._bone]]
+            self._scale = np.sqrt(np.einsum("ij,ij->i", bone, bone)) / self._bone_length
+        self._drawable = np.asarray(pose.posed, bool) & np.isfinite(self._roots.sum(axis=0) + self._scale)
+        if self._drawable.any():
+            roots = self._roots.compress(self._drawable, axis=1)
+            reach = self._skeleton.height * self._scale[self._drawable].max()
+            self._extent.points[:] = roots.min(axis=1) - reach, roots.max(axis=1) + reach
+
+    @property
+    def levels(self) -> Integers:
+        """(n,) how each agent is drawn: 0 to 2 as a mesh, 3 as lines, 4 as a point, and 5 not at all."""
+        self._arrange()
+        return self._levels
+
+    def pick(self, x: float, y: float) -> int | str | None:
+        """The id of the nearest agent at a pixel, counted from the window's bottom left corner."""
+        rows = np.flatnonzero(self.levels < len(LEVELS))
+        if self._pose is None or not len(rows):
+            return None
+        near, far = (self._unproject(x, y, depth) for depth in (0.0, 1.0))
+        ray = (far - near) / np.linalg.norm(far - near)
+        size = self._skeleton.height * self._scale[rows]
+        # Limbs are capsules, never thinner than a few pixels.
+        radius = size * np.maximum(0.075, 4 / self._pixels[rows])
+        close = np.linalg.norm(np.cross(self._roots.T[rows] - near, ray), axis=1) < size + radius
+        rows, radius = rows[close], radius[close]
+        ends = self._pose.positions[rows] - near
+        depth = ends @ ray
+        ends -= depth[..., None] * ray
+        bones = ends[:, np.maximum(self._skeleton.parents, 0)] - ends
+        along = np.clip(-np.sum(ends * bones, -1) / np.maximum(np.sum(bones * bones, -1), 1e-12), 0, 1)
+        hit = (np.linalg.norm(ends + along[..., None] * bones, axis=-1) < radius[:, None]) & (depth > 0)
+        if not hit.any():
+            return None
+        return np.asarray(self._pose.ids)[[rows[np.where(hit, depth, np.inf).min(axis=1).argmin()]]].tolist()[
+            0
+        ]
+
+    def remove(self) -> None:
+        """Take the crowd out of its plotter."""
+        self._renderer.RemoveObserver(self._observer)
+        self._legend.show(None)
+        for actor in self._actors:
+            self._renderer.RemoveActor(actor)
+
+    def _unproject(self, x: float, y: float, depth: float) -> Floats:
+        self._renderer.SetDisplayPoint(x, y, depth)
+        self._renderer.DisplayToWorld()
+        point = np.array(self._renderer.GetWorldPoint())
+        return point[:3] / point[3]
+
+    def _arrange(self) -> None:
+        """Give each agent in view to the batch of its level, unless nothing has changed."""
+        camera, aspect = self._renderer.GetActiveCamera(), self._renderer.GetTiledAspectRatio()
+        matrix = camera.GetCompositeProjectionTransformMatrix(aspect, -1, 1)
+        project = pv.array_from_vtkmatrix(matrix)[[0, 1, 3]]  # to the screen's x, y and w
+        view = project.tobytes(), self._renderer.GetSize(), self.triangles
+        if self._pose is None or view == self._view:
+            return
+        self._view, pose = view, self._pose
+        self._levels = self._choose_levels(project)
+        for level, batch in enumerate(self._batches):
+            rows = np.flatnonzero(self._levels == level)
+            if not len(rows) and not batch.count:
+                continue
+            agents = batch.fill(rows, pose.positions, pose.rotations)
+            agents[:, 0] = self._scale[rows]
+            agents[:, 1:7], agents[:, 7] = outfits(np.asarray(pose.ids)[rows]), -1
+            if self._coloring is not None:
+                agents[:, self._tinted] = self._coloring.colors[rows, None]
+            if self._ground is not None and level < _MESHES:
+                agents[:, 8:] = self._ground.planes(self._roots.T[rows])
+        self._legend.show(self._coloring)
+
+    def _choose_levels(self, project: Floats) -> Integers:
+        # einsum, because a matrix product this thin is slower on the threads of a BLAS.
+        x, y, w = np.einsum("ij,jn->in", project[:, :3].astype(np.float32), self._roots) + project[:, 3:]
+        zoom_x, zoom_y, zoom_w = np.linalg.norm(project[:, :3], axis=1)
+        size = self._skeleton.height * self._scale
+        with np.errstate(invalid="ignore"):  # Rows that are not posed may hold anything.
+            seen = self._drawable & (np.abs(x) < w + size * np.hypot(zoom_x, zoom_w))
+            seen &= np.abs(y) < w + size * np.hypot(zoom_y, zoom_w)
+            self._pixels = np.where(
+                seen, size * zoom_y * self._renderer.GetSize()[1] / 2 / np.maximum(w, 1e-3), 0
+            )
+        levels = len(LEVELS) - seen.astype(np.int8) - (self._pixels >= _LEAST_PIXELS[_MESHES])
+        rows, unspent, paid = np.flatnonzero(seen), float(self.triangles), 0
+        for level in reversed(range(_MESHES)):
+            rows = rows[self._pixels[rows] >= _LEAST_PIXELS[level]]
+            extra = max(1, self._batches[level].cost - paid)
+            if len(rows) * extra > _SHARES[level] * unspent:
+                afforded = int(_SHARES[level] * unspent / extra)
+                rows = rows[np.argpartition(-self._pixels[rows], afforded)[:afforded]]
+            levels[rows] = level
+            unspent, paid = unspent - len(rows) * extra, self._batches[level].cost
+        return levels

@@ -1,0 +1,147 @@
+"""One instanced draw of many agents, skinned in the vertex shader.
+
+The GPU gets each joint's position and quaternion as the pose has them, so the CPU builds no matrices.
+"""
+
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+import pyvista as pv
+import vtkmodules.vtkRenderingOpenGL2  # noqa: F401  Without it the mapper is abstract, and draws nothing.
+from vtkmodules.util.numpy_support import numpy_to_vtk
+from vtkmodules.vtkCommonDataModel import vtkImageData
+from vtkmodules.vtkRenderingCore import vtkGlyph3DMapper, vtkTexture
+
+from ..arrays import Floats, Integers
+from ..content.skeleton import Skeleton
+from .shapes import Shape, normals
+
+GROUND_COLOR = "vec3(0.855, 0.845, 0.825)"
+
+_WIDTH = 2048  # texels
+_EVERYWHERE = 1e7  # m: bounds that VTK never culls, since it cannot know where the shader puts a vertex
+# GCMCMatrix is always the identity, but VTK reports an error if a shader does not use it.
+_BODY = """
+vec3 place, normal;
+skinVertex(place, normal);
+vec4 vertex = GCMCMatrix * vec4(place, 1.0);
+vec3 shade = bodyColor(normal, MCDCMatrix);
+"""
+_SHADOW = f"""
+vec3 place, normal;
+skinVertex(place, normal);
+vec4 vertex = GCMCMatrix * vec4(shadowOf(place, normal), 1.0);
+vec3 shade = lit({GROUND_COLOR}, skylight(normal));
+"""
+# VTK's glyph mapper draws no vertex cells, so a point is a line that is stretched on the screen.
+_DOT = "gl_Position.y += (float(gl_VertexID) - 0.5) * 0.008 * gl_Position.w;"
+
+
+@cache
+def shader(name: str) -> str:
+    return (files(__package__) / f"{name}.glsl").read_text(encoding="utf-8")
+
+
+class Texels:
+    """A float texture that holds a flat array, and uploads only the rows in use."""
+
+    def __init__(self, channels: int) -> None:
+        self._memory = np.zeros((_WIDTH, channels), np.float32)
+        self._rows = 0
+        self._image = vtkImageData()
+        self.texture = vtkTexture()
+        self.texture.SetInputData(self._image)
+        self.texture.SetColorModeToDirectScalars()  # Otherwise floats go through a lookup table.
+        self.edit(0)
+
+    def edit(self, *shape: int) -> Floats:
+        """An array to fill before the next frame is drawn."""
+        size, channels = int(np.prod(shape)), self._memory.shape[1]
+        rows = max(2, -(-size // (channels * _WIDTH)))
+        if rows != self._rows:
+            if rows * _WIDTH > len(self._memory):
+                self._memory = np.zeros((rows * 3 // 2 * _WIDTH, channels), np.float32)
+            self._image.SetDimensions(_WIDTH, rows, 1)
+            self._image.GetPointData().SetScalars(numpy_to_vtk(self._memory[: rows * _WIDTH]))
+            self._rows = rows
+        self._image.GetPointData().GetScalars().Modified()
+        return self._memory.reshape(-1)[:size].reshape(shape)
+
+
+class Batch:
+    """The agents at one level of detail. Their shadows are cast by the shape `shadow`, if there is one."""
+
+    def __init__(self, skeleton: Skeleton, shape: Shape, shadow: Shape | None) -> None:
+        self._joints = shape.joints
+        self._surface = shape.skin.triangles.shape[1] == 3
+        self._texels = {"rest": Texels(3), "agent": Texels(4), "position": Texels(3), "rotation": Texels(4)}
+        self._texels["rest"].edit(len(shape.joints), 3)[:] = skeleton.rest[shape.joints]
+        self._instances = pv.PolyData()
+        self.count = 0
+        self.actors = [self._actor(shape, _BODY)] + ([self._actor(shadow, _SHADOW)] if shadow else [])
+        self.cost = len(shape.skin.triangles) + (len(shadow.skin.triangles) if shadow else 0)  # per agent
+
+    def _actor(self, shape: Shape, code: str) -> Any:
+        skin = shape.skin
+        order = np.argsort(-skin.weights, axis=1, kind="stable")
+        texels = Texels(4)
+        vertices = texels.edit(len(skin.vertices), 5, 4)
+        vertices[:, 0] = np.c_[skin.vertices, skin.parts]
+        vertices[:, 1, :3], vertices[:, 2, :3] = normals(skin), skin.colors
+        vertices[:, 3] = np.searchsorted(shape.joints, np.take_along_axis(skin.joints, order, axis=1))
+        vertices[:, 4] = np.take_along_axis(skin.weights, order, axis=1)
+
+        cells = {
+            "faces" if self._surface else "lines": pv.CellArray.from_regular_cells(skin.triangles.copy())
+        }
+        places = np.full((len(vertices), 3), _EVERYWHERE, np.float32)
+        places[0] *= -1
+        mapper = vtkGlyph3DMapper()
+        mapper.SetInputData(self._instances)
+        mapper.SetSourceData(pv.PolyData(places, **cells))
+        mapper.ScalingOff()
+        mapper.OrientOff()
+        actor = pv.Actor()
+        actor.SetMapper(mapper)
+        actor.UseBoundsOff()
+        actor.PickableOff()
+        actor.VisibilityOff()
+        actor.prop.lighting = False
+        actor.prop.line_width = 2
+        for name, data in (self._texels | {"shape": texels}).items():
+            actor.prop.SetTexture(f"{name}Texels", data.texture)
+        constants = {
+            "WIDTH": _WIDTH,
+            "JOINTS": len(shape.joints),
+            "INFLUENCES": np.count_nonzero(skin.weights, axis=1).max(),
+            "SURFACE": int(self._surface),
+        }
+        dot = len(shape.joints) == 1 and not self._surface
+        header = "".join(f"#define {name} {value}\n" for name, value in constants.items())
+        for stage, tag, text in (
+            ("Vertex", "Glyph::Dec", "//VTK::Glyph::Dec\n" + header + shader("light") + shader("skinning")),
+            ("Vertex", "Glyph::Impl", code),
+            ("Vertex", "Color::Impl", "vertexColorVSOutput = vec4(shade, 1.0);"),
+            ("Vertex", "PositionVC::Impl", "//VTK::PositionVC::Impl\n" + (_DOT if dot else "")),
+        ):
+            replace = getattr(actor.GetShaderProperty(), f"Add{stage}ShaderReplacement")
+            replace(f"//VTK::{tag}", True, text, False)
+        return actor
+
+    def fill(self, rows: Integers, positions: Floats, rotations: Floats) -> Floats:
+        """Draw these rows of a pose. Returns their (rows, 12) texels for the caller to fill: scale, the
+        colours of six parts, that of the skin's own part or -1, and the ground's normal and height."""
+        count, joints = len(rows), len(self._joints)
+        if count != self.count:
+            self.count = count
+            self._instances.points = np.zeros((count, 3), np.float32)
+            for actor in self.actors:
+                actor.SetVisibility(count > 0)
+        if self._surface:
+            self._texels["position"].edit(count, joints, 3)[:] = positions[rows]
+            self._texels["rotation"].edit(count, joints, 4)[:] = rotations[rows]
+        else:
+            self._texels["position"].edit(count, joints, 3)[:] = positions[rows[:, None], self._joints]
+        return self._texels["agent"].edit(count, 12)

@@ -1,0 +1,124 @@
+"""The ground: drawing it, and finding the plane on which an agent's shadow falls."""
+
+import re
+from typing import Any, Protocol
+
+import numpy as np
+import pyvista as pv
+from numpy.typing import ArrayLike
+from vtkmodules.vtkCommonCore import reference
+from vtkmodules.vtkCommonDataModel import vtkStaticCellLocator
+from vtkmodules.vtkRenderingCore import vtkPolyDataMapper
+
+from ..arrays import Floats, Integers
+from .batch import GROUND_COLOR, shader
+
+HAZE = (0.905, 0.925, 0.95)
+
+_WALL_HEIGHT = 0.2  # m: an outline, which hides nobody
+_WALL_COLOR = "vec3(0.74, 0.75, 0.78)"
+
+
+class Surface(Protocol):
+    def triangles(self) -> tuple[Floats, Integers]: ...
+
+
+class Ground:
+    """A terrain in coordinates relative to `origin`, as poses are.
+
+    Without a terrain, or with a flat one, it is an endless floor at the world's height `floor`. The rings
+    of `outline`, a WKT polygon in world coordinates, are drawn on that floor as low walls.
+    """
+
+    def __init__(
+        self,
+        terrain: Surface | None = None,
+        *,
+        origin: ArrayLike = (0, 0, 0),
+        floor: float = 0.0,
+        outline: str | None = None,
+    ) -> None:
+        self._origin = np.asarray(origin, float)
+        if self._origin.shape != (3,) or not np.isfinite([*self._origin, floor]).all():
+            raise ValueError(f"origin is {origin!r} and floor is {floor}; give three finite numbers, and one")
+        self._floor = floor - self._origin[2]
+        self._walls = self._raise_walls(outline or "")
+        self._mesh: Any = None
+        vertices, triangles = ((), ()) if terrain is None else terrain.triangles()
+        if len(triangles):
+            self._mesh = pv.PolyData.from_regular_faces(vertices - self._origin, np.array(triangles))
+            normals = self._mesh.compute_normals(point_normals=False, consistent_normals=False)["Normals"]
+            self._normals = np.where(normals[:, 2:] < 0, -normals, normals)
+            self._locator = vtkStaticCellLocator()
+            self._locator.SetDataSet(self._mesh)
+            self._locator.BuildLocator()
+
+    def add_to(self, plotter: Any) -> None:
+        if self._mesh is not None:
+            plotter.renderer.AddActor(_actor(self._mesh, GROUND_COLOR))
+            return
+        # Small triangles near the camera keep the depth exact enough for shadows 3 mm above it.
+        half = 10.0 * 2.0 ** np.arange(9)
+        lines = np.r_[-half[::-1], 0, half]
+        actor = _actor(pv.RectilinearGrid(lines, lines, [0.0]).extract_surface(algorithm=None), GROUND_COLOR)
+        actor.UseBoundsOff()
+
+        def keep_under_camera(renderer: Any, _: str) -> None:
+            x, y = np.round(renderer.GetActiveCamera().GetFocalPoint()[:2], -1)  # whole cells of the grid
+            actor.SetPosition(x, y, self._floor)
+
+        plotter.renderer.AddActor(actor)
+        if self._walls:
+            plotter.renderer.AddActor(_actor(pv.merge(self._walls), _WALL_COLOR))
+        plotter.renderer.AddObserver("StartEvent", keep_under_camera)
+
+    def _raise_walls(self, outline: str) -> list[Any]:
+        walls = []
+        for ring in re.findall(r"\(([^()]+)\)", outline):
+            try:
+                xy = np.array([point.split()[:2] for point in ring.split(",")], float) - self._origin[:2]
+            except ValueError:
+                raise ValueError(f"the outline has the ring ({ring[:40]}); give WKT: x y, x y, ...") from None
+            if len(xy) > 1:
+                line = pv.lines_from_points(np.c_[xy, np.full(len(xy), self._floor)])
+                walls.append(line.extrude((0, 0, _WALL_HEIGHT), capping=False))
+        return walls
+
+    def planes(self, points: Floats) -> Floats:
+        """(n, 4) the normal and the height of the first surface below each point (n, 3).
+
+        Over a void, the height is far enough down for a shadow to be out of sight.
+        """
+        planes = np.tile([0.0, 0.0, 1.0, self._floor], (len(points), 1))
+        if self._mesh is not None:
+            bottom = self._mesh.bounds[4] - 1.0
+            along, sub, cell, hit, inside = reference(0.0), reference(0), reference(0), [0.0] * 3, [0.0] * 3
+            for plane, (x, y, z) in zip(planes, points.tolist(), strict=True):
+                ray = (x, y, z), (x, y, min(bottom, z - 1.0))
+                if self._locator.IntersectWithLine(*ray, 1e-6, along, hit, inside, sub, cell):
+                    plane[:3], plane[3] = self._normals[cell.get()], hit[2]
+                else:
+                    plane[3] = -1e6
+        return planes
+
+
+def _actor(mesh: Any, color: str) -> Any:
+    mapper = vtkPolyDataMapper()
+    mapper.SetInputData(mesh.compute_normals(cell_normals=False, split_vertices=True, feature_angle=35))
+    mapper.ScalarVisibilityOff()
+    mapper.SetVBOShiftScaleMethod(0)  # The grid needs vertexMC in metres.
+    actor = pv.Actor()
+    actor.SetMapper(mapper)
+    actor.prop.interpolation = "phong"
+    shaders = actor.GetShaderProperty()
+    outputs = "out vec3 groundPlace; out vec3 groundNormal; out float groundDepth;"
+    values = "groundPlace = vertexMC.xyz; groundNormal = normalMC; groundDepth = (MCDCMatrix * vertexMC).w;"
+    shade = f"gl_FragData[0] = vec4(groundShade({color}, vec3{HAZE}), 1.0);"
+    for add, tag, text in (
+        (shaders.AddVertexShaderReplacement, "//VTK::Normal::Dec", outputs),
+        (shaders.AddVertexShaderReplacement, "//VTK::Normal::Impl", values),
+        (shaders.AddFragmentShaderReplacement, "//VTK::Normal::Dec", shader("light") + shader("ground")),
+        (shaders.AddFragmentShaderReplacement, "//VTK::Light::Impl", shade),
+    ):
+        add(tag, True, f"{tag}\n{text}\n", False)
+    return actor

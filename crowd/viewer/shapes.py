@@ -1,0 +1,143 @@
+"""The shapes that stand for one agent, from its finest mesh down to a point."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, Integers
+from ..content import quaternions
+from ..content.human.body import DETAILS, human_skin
+from ..content.human.loft import ellipses, loft
+from ..content.human.rig import human_skeleton
+from ..content.skeleton import Skeleton
+from ..content.skin import PARTS, Skin
+
+LEVELS = ("fine", "medium", "coarse", "lines", "point")
+
+_LIMB_PARTS = {"hip": "bottom", "knee": "bottom", "ankle": "shoes", "wrist": "skin", "neck": "skin"}
+
+
+class Shape(NamedTuple):
+    """Triangles or lines, told apart by the width of `skin.triangles`."""
+
+    skin: Skin
+    joints: Integers  # the joints that it reads
+
+
+def shapes(skeleton: Skeleton, skin: Skin | None) -> list[Shape]:
+    """One for each of `LEVELS`. A skeleton that has no skin, and is not the human's, gets a mannequin."""
+    human = human_skeleton()
+    built_in = skeleton.names == human.names and np.allclose(skeleton.rest, human.rest, atol=1e-5)
+    if skin is not None:
+        _check(skin, skeleton)
+        own = human_skin()
+        built_in = built_in and all(
+            np.shape(ours) == np.shape(theirs) and np.allclose(ours, theirs, atol=1e-5)
+            for ours, theirs in zip(vars(own).values(), vars(skin).values(), strict=True)
+        )
+    if built_in:
+        meshes = [human_skin(detail) for detail in range(DETAILS)]
+    else:
+        fine = _mannequin(skeleton) if skin is None else skin
+        meshes = [fine, _clustered(fine, skeleton.height / 50), _clustered(fine, skeleton.height / 20)]
+    every_joint = np.arange(len(skeleton.names))
+    return [*(Shape(mesh, every_joint) for mesh in meshes), _lines(skeleton), _point(skeleton)]
+
+
+def normals(skin: Skin) -> Floats:
+    """(v, 3), with faces weighted by their angle at the vertex, so that how a quad was cut does not show."""
+    total = np.zeros(skin.vertices.shape)
+    if skin.triangles.shape[1] == 3:
+        corners = skin.vertices[skin.triangles]
+        onward = quaternions.unit(np.roll(corners, -1, axis=1) - corners)
+        angles = np.arccos(np.clip(-np.sum(onward * np.roll(onward, 1, axis=1), axis=-1), -1, 1))
+        faces = quaternions.unit(np.cross(onward[:, 0], onward[:, 1]))
+        np.add.at(total, skin.triangles, angles[..., None] * faces[:, None])
+    return quaternions.unit(np.where(total.any(axis=1, keepdims=True), total, [0.0, 0.0, 1.0]))
+
+
+def _check(skin: Skin, skeleton: Skeleton) -> None:
+    if not len(skin.triangles):
+        raise ValueError("the skin has no triangles; give skin=None to draw a mannequin")
+    if not 0 <= skin.triangles.min() <= skin.triangles.max() < len(skin.vertices):
+        raise ValueError(f"the skin's triangles must index its {len(skin.vertices)} vertices")
+    if not 0 <= skin.joints.min() <= skin.joints.max() < len(skeleton.names):
+        raise ValueError(
+            f"the skin uses joint {skin.joints.max()}, but the skeleton has {len(skeleton.names)} joints; "
+            "give the skin that was made for this skeleton"
+        )
+
+
+def _rigid(vertices: Floats, cells: Integers, joints: Integers, parts: Integers) -> Skin:
+    weights = np.tile([1.0, 0.0, 0.0, 0.0], (len(vertices), 1))
+    return Skin(vertices, cells, np.outer(joints, [1, 0, 0, 0]), weights, parts, np.ones(vertices.shape))
+
+
+def _bone_parts(skeleton: Skeleton) -> Integers:
+    """(joints,) the part that clothes the bones that leave each joint."""
+    parts = np.full(len(skeleton.names), PARTS.index("top"))
+    for role, joint in sorted(skeleton.roles.items(), key=lambda item: item[1]):
+        if part := _LIMB_PARTS.get(role.rpartition("_")[2]):
+            parts[skeleton.below(joint)] = PARTS.index(part)
+    return parts
+
+
+def _mannequin(skeleton: Skeleton) -> Skin:
+    """A spindle along each bone, and one for the head, or for a lone joint."""
+    rest, height = skeleton.rest, skeleton.height
+    bones = [(int(parent), rest[child], 0.028 * height) for child, parent in enumerate(skeleton.parents)][1:]
+    if "head" in skeleton.roles or not bones:
+        head = skeleton.roles.get("head", 0)
+        bones.append((head, rest[head] + [0, 0, 0.12 * height], 0.055 * height))
+    along, girth = np.array([-0.06, 0.05, 0.3, 0.7, 0.95, 1.06]), np.array([0.3, 0.8, 1, 0.9, 0.7, 0.3])
+    vertices, triangles, owners = [], [], []
+    for index, (joint, end, radius) in enumerate(bones):
+        length = float(np.linalg.norm(end - rest[joint]))
+        r = girth * min(radius, 0.45 * length)
+        piece = loft(ellipses(np.c_[along * length, -r, r, -r, r], 8), "", "own", (1, 1, 1))
+        turn = quaternions.between(np.array([0.0, 0.0, 1.0]), end - rest[joint])
+        vertices.append(rest[joint] + quaternions.rotate(turn, piece.vertices))
+        triangles.append(piece.triangles + index * len(piece.vertices))
+        owners.append(np.full(len(piece.vertices), joint))
+    joints = np.concatenate(owners)
+    return _rigid(np.concatenate(vertices), np.concatenate(triangles), joints, _bone_parts(skeleton)[joints])
+
+
+def _clustered(skin: Skin, cell: float) -> Skin:
+    """Merge the vertices that share a `cell` [m] of a grid, a main joint and a part. VTK's decimators
+    would weld limbs that touch in the bind pose."""
+    main = np.take_along_axis(skin.joints, skin.weights.argmax(axis=1)[:, None], axis=1)
+    keys = np.c_[np.floor(skin.vertices / cell).astype(int), main, skin.parts]
+    _, first, cluster = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    centres = np.stack([np.bincount(cluster, x) for x in skin.vertices.T], 1) / np.bincount(cluster)[:, None]
+    triangles = cluster[skin.triangles]
+    triangles = triangles[(triangles != np.roll(triangles, 1, axis=1)).all(axis=1)]
+    if not len(triangles):
+        return skin
+    kept = {name: getattr(skin, name)[first] for name in ("joints", "weights", "parts", "colors")}
+    return replace(skin, vertices=centres, triangles=triangles, **kept)
+
+
+def _lines(skeleton: Skeleton) -> Shape:
+    """A stick figure through the main joints, or through all of them if it is not a biped."""
+    wanted = ["neck", "head"] + [
+        f"{side}_{role}" for side in ("left", "right") for role in ("elbow", "wrist", "knee", "ankle")
+    ]
+    if all(role in skeleton.roles for role in wanted):
+        joints = np.unique([0, *(skeleton.roles[role] for role in wanted)])
+    else:
+        joints = np.arange(len(skeleton.names))
+    above = skeleton.parents[joints[1:]]
+    if not len(above):
+        return _point(skeleton)
+    parts = np.repeat(_bone_parts(skeleton)[above], 2)
+    while not (kept := np.isin(above, joints)).all():
+        above = np.where(kept, above, skeleton.parents[above])
+    ends = np.c_[above, joints[1:]].ravel()
+    return Shape(_rigid(skeleton.rest[ends], np.arange(len(ends)).reshape(-1, 2), ends, parts), joints)
+
+
+def _point(skeleton: Skeleton) -> Shape:
+    root = np.zeros(2, int)
+    return Shape(_rigid(skeleton.rest[root], np.array([[0, 1]]), root, root + PARTS.index("top")), root[:1])

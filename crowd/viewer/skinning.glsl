@@ -1,0 +1,57 @@
+// Each texture is a flat array, wrapped into rows of WIDTH texels.
+uniform sampler2D shapeTexels;     // per vertex: place and part, normal, colour, joints, weights
+uniform sampler2D restTexels;      // per joint
+uniform sampler2D agentTexels;     // per agent: scale and six colours, then the ground plane
+uniform sampler2D positionTexels;  // per agent and joint
+uniform sampler2D rotationTexels;  // per agent and joint
+
+vec4 texel(sampler2D data, int i) { return texelFetch(data, ivec2(i % WIDTH, i / WIDTH), 0); }
+
+vec3 turn(vec4 q, vec3 v) { return v + 2.0 * cross(q.xyz, cross(q.xyz, v) + q.w * v); }
+
+void skinVertex(out vec3 place, out vec3 normal) {
+  vec3 bound = texel(shapeTexels, 5 * gl_VertexID).xyz;
+  vec3 boundNormal = texel(shapeTexels, 5 * gl_VertexID + 1).xyz;
+  ivec4 joints = ivec4(texel(shapeTexels, 5 * gl_VertexID + 3));
+  vec4 weights = texel(shapeTexels, 5 * gl_VertexID + 4);
+  float scale = texel(agentTexels, 3 * gl_InstanceID).x;
+  // Sum from the root: far from the origin, weights that add up to 1 only roughly would tear the mesh.
+  vec3 root = texel(positionTexels, gl_InstanceID * JOINTS).xyz;
+  place = normal = vec3(0.0);
+  for (int k = 0; k < INFLUENCES; k++) {
+    int i = gl_InstanceID * JOINTS + joints[k];
+    place += weights[k] * (texel(positionTexels, i).xyz - root);
+#if SURFACE
+    vec4 rotation = texel(rotationTexels, i);
+    place += weights[k] * scale * turn(rotation, bound - texel(restTexels, joints[k]).xyz);
+    normal += weights[k] * turn(rotation, boundNormal);
+#endif
+  }
+  place += root;
+}
+
+vec3 bodyColor(vec3 normal, mat4 toScreen) {
+  int part = int(texel(shapeTexels, 5 * gl_VertexID).w);
+  vec4 extra = texel(agentTexels, 3 * gl_InstanceID + 1);
+  int bits = int(part == 0 ? extra.w : texel(agentTexels, 3 * gl_InstanceID + part / 4)[part % 4]);
+  vec3 color = vec3(bits >> 16, (bits >> 8) & 255, bits & 255) / 255.0;
+  if (bits < 0) color = texel(shapeTexels, 5 * gl_VertexID + 2).rgb;
+#if SURFACE
+  normal = normalize(normal);
+  // A light from the camera models the side that the sun does not reach.
+  vec3 toward = -normalize(vec3(toScreen[0].z, toScreen[1].z, toScreen[2].z));
+  return lit(color, 0.6 * skylight(normal) + 1.15 * sunlight(normal) + 0.36 * max(dot(normal, toward), 0.0));
+#else
+  return 0.9 * color;
+#endif
+}
+
+// Slide a vertex along the sun's rays onto the plane under its agent.
+vec3 shadowOf(vec3 place, out vec3 normal) {
+  vec4 plane = texel(agentTexels, 3 * gl_InstanceID + 2);  // normal, height under the root
+  vec3 foot = vec3(texel(positionTexels, gl_InstanceID * JOINTS).xy, plane.w);
+  normal = plane.xyz;
+  float above = max(dot(place - foot, normal), 0.0);
+  // The far end is lifted, so that curved ground does not swallow it.
+  return place - SUN * (0.975 * above / max(dot(SUN, normal), 0.3)) + 0.003 * normal;
+}

@@ -1,0 +1,66 @@
+"""A plotter with sky, ground and a crowd in it."""
+
+from typing import Any
+
+import numpy as np
+import pyvista as pv
+from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkUnsignedCharArray
+
+from ..content.skeleton import Skeleton
+from ..content.skin import Skin
+from .actor import CrowdActor
+from .framing import View
+from .ground import HAZE, Ground
+
+_SKY = (0.60, 0.74, 0.90)
+
+
+class Stage:
+    """Check for OpenGL before making one, and close it after use."""
+
+    def __init__(
+        self,
+        skeleton: Skeleton,
+        skin: Skin | None,
+        ground: Ground,
+        size: tuple[int, int],
+        *,
+        off_screen: bool = True,
+        smooth: bool = True,
+    ) -> None:
+        with pv.vtk_verbosity("error"):  # VTK warns that there is no X server before it turns to EGL.
+            self.plotter: Any = pv.Plotter(off_screen=off_screen, window_size=list(size), lighting="none")
+        try:
+            self.plotter.add_light(pv.Light(light_type="headlight"))
+            self.plotter.set_background(HAZE, top=_SKY)
+            self.plotter.render_window.SetMultiSamples(4 if smooth else 0)
+            ground.add_to(self.plotter)
+            self.actor = CrowdActor(self.plotter, skeleton, skin=skin, ground=ground)
+        except BaseException:
+            self.close()
+            raise
+
+    def look(self, view: View) -> None:
+        camera, sight = self.plotter.camera, view.at - view.eye
+        distance = float(np.linalg.norm(sight))
+        camera.position, camera.focal_point = view.eye, view.at
+        camera.up = (0, 0, 1) if np.hypot(*sight[:2]) > 1e-4 * distance else (0, 1, 0)
+        camera.view_angle = view.fov_deg
+        self.fit_depth()
+
+    def fit_depth(self) -> None:
+        """Set the near and far planes, which VTK would fit to the agents and not to an endless floor."""
+        camera = self.plotter.camera
+        camera.clipping_range = max(0.05, 0.03 * camera.distance), 4000 + 10 * camera.distance
+
+    def image(self) -> Any:
+        """(height, width, 3) uint8."""
+        window, pixels = self.plotter.render_window, vtkUnsignedCharArray()
+        window.Render()
+        width, height = window.GetSize()
+        window.GetPixelData(0, 0, width - 1, height - 1, 1, pixels, 0)
+        return vtk_to_numpy(pixels).reshape(height, width, 3)[::-1].copy()
+
+    def close(self) -> None:
+        self.plotter.close()
