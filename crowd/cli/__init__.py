@@ -6,7 +6,7 @@ from importlib import import_module
 
 from cyclopts import App
 
-COMMANDS: tuple[str, ...] = ()
+COMMANDS: tuple[str, ...] = ("inspect",)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,0 +1,82 @@
+"""`crowd inspect`: what is in a file, and how it is understood."""
+
+from pathlib import Path
+
+_RIG_STARTS = (b"glTF", b"HIERARCHY", b"Kaydara FBX")
+
+
+def inspect(
+    file: Path,
+    /,
+    *,
+    overrides: Path | None = None,
+    unit: str | None = None,
+    fps: float | None = None,
+    columns: str | None = None,
+) -> None:
+    """Describe a rig and its clips, a trajectory file or a take.
+
+    Parameters
+    ----------
+    file
+        BVH, glTF or FBX, or a folder of them; trajectories; or a take.
+    overrides
+        For a rig: a TOML file that corrects its roles, units or axes.
+    unit
+        For trajectories: the unit of length, such as m or cm.
+    fps
+        For trajectories: frame numbers per second.
+    columns
+        For trajectories: the columns of a table, as in frame,id,x,_,y.
+    """
+    kind = _kind(file)
+    options: dict[str, tuple[object, str]] = {
+        "overrides": (overrides, "a rig"),
+        "unit": (unit, "trajectories"),
+    }
+    options |= {"fps": (fps, "trajectories"), "columns": (columns, "trajectories")}
+    for name, (value, wanted) in options.items():
+        if value is not None and kind != wanted:
+            raise ValueError(f"--{name} is for {wanted}, and {file} holds {kind}; leave it out")
+    if kind == "a rig":
+        from ..content.importing.description import describe_sources
+        from ..content.importing.library import read_sources
+        from ..content.importing.overrides import read_overrides
+
+        print(describe_sources(read_sources(file), read_overrides(overrides)))
+    elif kind == "a take":
+        print(_describe_take(file))
+    else:
+        from ..io.trajectories import read_trajectories
+        from ..io.trajectories.summary import summarise
+
+        print(summarise(read_trajectories(file, unit=unit, fps=fps, columns=columns)))
+
+
+def _kind(file: Path) -> str:
+    from ..io.animation import SUFFIXES
+
+    if not file.exists():
+        raise FileNotFoundError(f"there is no file {file}; check the name and the folder")
+    if file.is_dir() or file.suffix.lower() in SUFFIXES:
+        return "a rig"
+    with file.open("rb") as stream:
+        start = stream.read(16)
+    if start.startswith(b"PK\3\4") or file.suffix.lower() == ".npz":
+        return "a take"
+    return "a rig" if start.startswith(_RIG_STARTS) else "trajectories"
+
+
+def _describe_take(file: Path) -> str:
+    from ..content.importing.description import labelled
+    from ..take import Take
+
+    take = Take.load(file)
+    lines = {
+        "agents": f"{len(take.agents):,}",
+        "frames": f"{take.frame_count:,} at {take.rate:g} per second, in {len(take):,} rows",
+        "time": f"{take.time[0]:.2f} to {take.time[-1]:.2f} s",
+        "origin": ", ".join(f"{value:.10g}" for value in take.origin),
+        "joints": f"{len(take.skeleton.names)}: {', '.join(take.skeleton.names)}",
+    }
+    return f"{labelled(lines)}\n\n{take.report()}"

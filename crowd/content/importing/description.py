@@ -1,0 +1,78 @@
+"""What the importer makes of a file, for a person to check."""
+
+import textwrap
+
+import numpy as np
+
+from ...io.animation import Animation
+from .analysis import analyse
+from .library import Library, gather
+from .motion import leg_joints
+from .names import ROLES
+from .overrides import Overrides
+from .rig import identify
+from .roles import missing_roles
+
+
+def describe_sources(sources: list[Animation], overrides: Overrides) -> str:
+    """A file that cannot be a character is still described, with the roles that it lacks."""
+    first = sources[0]
+    roles = identify(first, overrides)[1]
+    lines = {"format": first.format + f", {len(sources)} files" * (len(sources) > 1)}
+    lines["joints"] = f"{len(first.joints)}: {', '.join(first.joint_names)}"
+    found = {role: first.names[node] for role, node in roles.items()}
+    if missing := missing_roles(roles, overrides.legs):
+        lines["missing"] = (
+            f"{', '.join(missing)}: foot IK needs these roles, so name them in an overrides file"
+        )
+        rows = [[clip, f"{source.duration(clip):.2f}"] for source in sources for clip in source.clips]
+        return _page(lines, found, [["clip", "seconds"], *rows])
+    library = gather(sources, overrides)
+    rig, skeleton = library.rig, library.rig.skeleton
+    lines["kept"] = f"{len(skeleton.names)} joints, on {len(leg_joints(skeleton))} legs"
+    lines["units"] = f"{rig.unit_name} ({rig.unit:.4g} m each), so the height is {skeleton.height:.2f} m"
+    lines["up axis"], lines["facing"] = rig.up, rig.facing
+    lines["mesh"] = "none" if rig.skin is None else f"{len(rig.skin.triangles):,} triangles"
+    header = ["clip", "seconds", "speed m/s", "direction", "travel", "loops", "contacts (share of time down)"]
+    rows = [_clip_row(library, name) for name in library.clips]
+    return _page(lines, found | dict.fromkeys(rig.derived, "(derived)"), [header, *rows])
+
+
+def table(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def labelled(lines: dict[str, str]) -> str:
+    return "\n".join(
+        textwrap.fill(
+            text, 100, initial_indent=f"{label:<10}", subsequent_indent=" " * 10, break_on_hyphens=False
+        )
+        for label, text in lines.items()
+    )
+
+
+def _page(lines: dict[str, str], roles: dict[str, str], clips: list[list[str]]) -> str:
+    role_rows = [["role", "joint"], *([role, roles[role]] for role in ROLES if role in roles)]
+    parts = (
+        labelled(lines),
+        table(role_rows) if roles else "no roles",
+        table(clips) if clips[1:] else "no clips",
+    )
+    return "\n\n".join(parts)
+
+
+def _clip_row(library: Library, name: str) -> list[str]:
+    motion = library.motion(name)
+    analysis = analyse(library.rig.skeleton, motion)
+    moves = analysis.speed >= 0.05
+    feet = zip(("L", "R", "FL", "FR"), analysis.contacts.mean(axis=0), strict=False)
+    return [
+        name,
+        f"{motion.duration:.2f}",
+        f"{analysis.speed:.2f}",
+        f"{round(np.degrees(analysis.direction))} deg" if moves else "-",
+        "in place" if analysis.in_place else "root" if moves else "-",
+        "yes" if analysis.loops else "no",
+        " ".join(f"{foot} {share:4.0%}" for foot, share in feet),
+    ]
