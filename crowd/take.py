@@ -215,8 +215,9 @@ class Take:
         return load_npz(path)
 
     @staticmethod
-    def check_target(path: PathLike) -> None:
-        """Raise now what `save(path)` would raise after the work: a bad suffix, folder or missing library."""
+    def check_target(path: PathLike, *, rows: int = 0, joints: int = 24) -> None:
+        """Raise now what `save(path)` would raise after the work: a bad suffix or folder, a missing
+        library, or more `rows` of poses than the format holds."""
         from .io.takes import check_target
 
-        check_target(path)
+        check_target(path, rows=rows, joints=joints)

@@ -22,20 +22,27 @@ class _Format(NamedTuple):
 _PICTURE = _Format("...viewer.pictures", "save_picture")
 _FORMATS = {
     ".npz": _Format(".npz", "save_npz"),
+    ".glb": _Format(".gltf", "save_glb"),
+    ".usdc": _Format(".usd", "save_usd", "pxr", "usd-core"),
+    ".bvh": _Format(".bvh", "save_bvh"),
     ".png": _PICTURE,
     ".gif": _PICTURE,
-    ".mp4": _PICTURE,
+    ".mp4": _PICTURE._replace(library="av", package="av"),
 }
 
 
-def check_target(path: PathLike) -> Path:
-    """Refuse a file that `save` could not write, before the work that would fill it."""
+def check_target(path: PathLike, *, rows: int = 0, joints: int = 24) -> Path:
+    """Refuse a file that `save` could not write, before the work that would fill it with `rows` poses."""
     suffix = Path(path).suffix.lower()
     if suffix not in _FORMATS:
         raise ValueError(f"cannot tell a format from the name {path}; end it in one of {', '.join(_FORMATS)}")
     _, _, library, package = _FORMATS[suffix]
     if library and find_spec(library) is None:
         raise ImportError(f"writing {suffix} needs the package {package}: pip install {package}")
+    if suffix == ".glb":
+        from .gltf import check_size, row_bytes
+
+        check_size(path, rows * row_bytes(joints))
     return check_writable(path)
 
 

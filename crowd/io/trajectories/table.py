@@ -101,7 +101,9 @@ def _find_layout(lines: list[str], source: str) -> _Table:
         raise ValueError(
             f"{source} has no rows of numbers; a row needs an id, a frame or time, and plain x and y"
         )
-    # A title may hold numbers too, so look for a header above the first row that is as wide as most.
+    # A title may hold numbers too. The rows start below any header, and are as wide as most.
+    named = next((at for at in sampled if at < rows[-1] and is_header(split(lines[at], delimiter))), -1)
+    rows = [at for at in rows if at > named]
     usual = sorted(widths[at] for at in rows)[len(rows) // 2]
     full = max(counts[at] for at in rows if widths[at] == usual)
     first = next(at for at in rows if widths[at] == usual and counts[at] >= min(3, full))
@@ -131,11 +133,13 @@ def _find_header(
     lines: list[str], first: int, delimiter: str | None, width: int
 ) -> tuple[int | None, list[str]]:
     for at in reversed(range(first)):
-        text = re.sub(r"^\s*(#+|//|%) *(columns?\s*:)?", "", lines[at], flags=re.IGNORECASE)
+        text = re.sub(r"^\s*(#+|//|%) *([a-z ]+:)?", "", lines[at], flags=re.IGNORECASE)
         for mark in (delimiter, None, ","):
             # Between blanks, "x [m]" is still one name.
             names = split(text if mark else re.sub(r"\s+(?=[\[(])", "", text), mark)
-            if is_header(names):
+            plain = mark == delimiter and not _is_remark(lines[at])
+            # A sentence that mentions the columns does not have them in their places.
+            if is_header(names) and (plain or all(map(meaning, names[:4]))):
                 return at, names
     for at in reversed(range(first)):
         names = split(lines[at], delimiter)

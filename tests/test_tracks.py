@@ -1,0 +1,92 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from crowd.tracks import Tracks
+
+
+def line(times, speed=1.3):
+    return np.column_stack([speed * np.asarray(times), np.zeros(len(times))])
+
+
+def lengths(tracks, **options):
+    return [walk.stop - walk.start for walk in tracks.walks(**options)]
+
+
+def test_rows_are_sorted_copied_and_kept_once():
+    positions = np.array([[0, 0, 1.0], [1, 1, 2], [2, 2, 3], [1, 1, 2]])
+    tracks = Tracks(["b", "a", "a", "a"], [0, 2, 1, 2], positions)
+    positions[:] = 9
+    assert (tracks.ids.tolist(), tracks.times.tolist()) == (["a", "a", "b"], [1, 2, 0])
+    assert (tracks.positions[:, 0].tolist(), tracks.z.tolist()) == ([2, 1, 0], [3, 2, 1])
+    assert not tracks.times.flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"times": [0, np.nan]}, r"times\[1\] \(id 4\) is nan"),
+        ({"times": [1, 1]}, "id 4 is in two places at 1 s"),
+        ({"times": []}, "at least one"),
+        ({"ids": [4, 4.5]}, r"ids\[1\] is 4\.5"),
+        ({"ids": [4, None]}, "none missing"),
+        ({"ids": [4]}, "ids has shape"),
+        ({"positions": [[0, 0], [np.inf, 0]]}, r"positions\[1\]"),
+        ({"positions": [0, 1]}, "positions has shape"),
+        ({"heights": [176, 176]}, r"heights\[0\].*0\.5 to 2\.5 m"),
+    ],
+)
+def test_bad_columns_are_refused(change, message):
+    with pytest.raises(ValueError, match=message):
+        Tracks(**{"ids": [4, 4], "times": [0, 1], "positions": [[0, 0], [1, 0]], **change})
+
+
+@pytest.mark.parametrize("rate", [1, 2.5, 25, 100])
+@pytest.mark.parametrize("speed", [0, 1.3, 9])
+def test_steady_travel_is_one_walk_at_any_rate(rate, speed):
+    times = np.arange(50) / rate
+    assert lengths(Tracks(np.zeros(50, int), times, line(times, speed))) == [50]
+
+
+def test_irregular_samples_are_one_walk():
+    times = np.cumsum(np.random.default_rng(0).uniform(0.01, 1.5, 200))
+    assert lengths(Tracks(np.zeros(200, int), times, line(times))) == [200]
+
+
+def test_gaps_jumps_and_rides_end_a_walk():
+    ids, times = np.zeros(100, int), np.arange(100) / 25
+    late = np.arange(100) >= 60
+    for pause, expected in ((0.5, [100]), (3.0, [60, 40])):
+        assert lengths(Tracks(ids, times + pause * late, line(times + pause * late))) == expected
+    assert lengths(Tracks(ids, times + 3 * late, line(times)), max_gap=5) == [100]
+    assert lengths(Tracks(ids, times, line(times) + 0.2 * late[:, None])) == [100]  # a tracker's glitch
+    assert lengths(Tracks(ids, times, line(times) + 1.5 * late[:, None])) == [60, 40]
+    assert lengths(Tracks(ids, times, line(times) + 5 * (times == 2)[:, None])) == [50, 1, 49]
+    assert lengths(Tracks(ids, 25 * times, line(25 * times) + 7 * late[:, None])) == [60, 40]
+    ride = (times >= 1) & (times < 2)
+    assert Tracks(ids, times, line(times), riding=ride).walks() == [slice(0, 25), slice(50, 100)]
+    assert Tracks(ids, times, line(times), riding=np.ones(100)).walks() == []
+    assert lengths(Tracks(late.astype(int), times, line(times))) == [60, 40]
+
+
+def test_dense_arrays_with_absent_agents():
+    positions = np.arange(12.0).reshape(3, 2, 2)
+    positions[0, 1] = np.nan
+    tracks = Tracks.from_arrays([7, 5], [0, 1, 2], positions, heights=[1.8, 1.6])
+    assert tracks.ids.tolist() == [5, 5, 7, 7, 7] and tracks.heights.tolist() == [1.6] * 2 + [1.8] * 3
+    assert tracks.positions[0].tolist() == [6, 7]
+
+
+def test_dataframes_and_pedpy_objects():
+    pandas = pytest.importorskip("pandas")
+    table = pandas.DataFrame({"id": [2, 2, 1, 1], "frame": [0, 10, 0, 10], "x": [0, 0.5, 3, 3.5], "y": 1.0})
+    tracks = Tracks.from_pedpy(SimpleNamespace(data=table, frame_rate=25.0))
+    assert tracks.times.tolist() == [0, 0.4, 0, 0.4] and tracks.positions[:, 0].tolist() == [3, 3.5, 0, 0.5]
+    with pytest.raises(ValueError, match="does not state its unit or its frame rate"):
+        Tracks.from_dataframe(table)
+    mesa = table.rename(columns={"id": "AgentID", "frame": "Step"}).set_index(["Step", "AgentID"])
+    np.testing.assert_array_equal(Tracks.from_dataframe(mesa, unit="m", fps=25).positions, tracks.positions)
+    stamps = pandas.to_datetime(1000 + table.pop("frame") / 20, unit="s", utc=True)
+    named = Tracks.from_dataframe(table.assign(time=stamps, id=list("bbaa")), unit="m")
+    assert named.times.tolist() == [1000, 1000.5] * 2 and named.ids.tolist() == list("aabb")
