@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import shapely
 
+from crowd.cli import main
 from crowd.io.trajectories import read_trajectories
 from crowd.io.trajectories.summary import summarise
 
@@ -94,6 +95,29 @@ def test_vadere_stands_still_between_footsteps(tmp_path):
     tracks = read_trajectories(tmp_path / "steps.traj")
     assert tracks.times == pytest.approx(np.arange(14) / 10)
     np.testing.assert_allclose(tracks.positions[[2, 7, 10]], [[0.2, 0], [0.5, 0], [0.5, 0.2]], atol=1e-12)
+
+
+def test_a_vadere_teleport_restarts_the_walk(tmp_path):
+    (tmp_path / "steps.traj").write_text(
+        "pedestrianId simTime endTime-PID4 startX-PID4 startY-PID4 endX-PID4 endY-PID4\n"
+        "1 0 0.55 4 0 4.5 0\n1 0.55 1.1 0 0 0.5 0\n1 1.1 1.6 0.5 0 1 0\n"
+    )
+    tracks = read_trajectories(tmp_path / "steps.traj")
+    assert tracks.walks() == [slice(0, 6), slice(6, 12)]
+
+
+def test_inspect_takes_the_options_of_the_reader(tmp_path, capsys):
+    (tmp_path / "run.txt").write_text(
+        "".join(f"{k // 5} {k % 5} {k % 5 * 13} {k // 5 * 90}\n" for k in range(10))
+    )
+    assert (
+        main(["inspect", str(tmp_path / "run.txt"), "--unit", "cm", "--fps", "10", "--geometry", ROOM]) == 0
+    )
+    printed = capsys.readouterr()
+    assert all(text in printed.out for text in ("median 1.30 m/s", "a walkable area", "are id,frame,x,y"))
+    (tmp_path / "run.xlsx").write_bytes(b"PK\3\4")
+    assert main(["inspect", str(tmp_path / "run.xlsx")]) == 1
+    assert "save the table as CSV" in capsys.readouterr().err
 
 
 def test_older_vadere_files_count_time_steps(tmp_path):

@@ -98,6 +98,8 @@ def test_columns_without_a_header_are_told_by_their_numbers_and_announced(read):
     for pattern, order in (("{0} {1} {2} {3}", "id,frame,x,y"), ("{1} {0} {2} {3}", "frame,id,x,y")):
         with pytest.warns(TrajectoryWarning, match=f"columns are {order}"):
             assert_clean(read(table("", pattern), unit="m", fps=10))
+    with pytest.warns(TrajectoryWarning, match="columns are frame,id,x,y;|1 rows have no position"):
+        assert_clean(read(table("", "{1};{0};{2};{3};") + "8;3;NaN;NaN;", unit="m", fps=10))
     with pytest.raises(ValueError, match=r"no header.*--columns"):
         read(table("", "{2} {3} {0} {1}"), unit="m", fps=10)
     assert_clean(read(table("", "{2} a {3} {0} {1}"), unit="m", fps=10, columns="x,_,y,id,frame"))
@@ -115,6 +117,7 @@ def test_columns_without_a_header_are_told_by_their_numbers_and_announced(read):
         (table("id,frame,x/m,y/cm"), {}, "x in m and y in cm"),
         (CLEAN + "3,8,5", {}, "line 26: '3,8,5' has 3 values, not 4"),
         (CLEAN + "3,8,oops,5", {}, "line 26: x is 'oops'"),
+        (table("frame,id,x,y") + "#DIV/0!,3,5,5", {}, "line 26: frame is '#DIV/0!'"),
         (CLEAN + "3,8,inf,5", {}, "line 26: x is 'inf'"),
         (CLEAN + ",8,5,5", {}, "line 26: the id is ''"),
         (CLEAN + "3,7,5,5", {}, r"id 3 is in two places at 0\.7 s"),

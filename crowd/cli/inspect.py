@@ -1,5 +1,6 @@
 """`crowd inspect`: what is in a file, and how it is understood."""
 
+import warnings
 from pathlib import Path
 
 _RIG_STARTS = (b"glTF", b"HIERARCHY", b"Kaydara FBX")
@@ -13,6 +14,7 @@ def inspect(
     unit: str | None = None,
     fps: float | None = None,
     columns: str | None = None,
+    geometry: str | None = None,
 ) -> None:
     """Describe a rig and its clips, a trajectory file or a take.
 
@@ -28,14 +30,13 @@ def inspect(
         For trajectories: frame numbers per second.
     columns
         For trajectories: the columns of a table, as in frame,id,x,_,y.
+    geometry
+        For trajectories: the walkable area as WKT, a WKT file or a Vadere scenario.
     """
     kind = _kind(file)
-    options: dict[str, tuple[object, str]] = {
-        "overrides": (overrides, "a rig"),
-        "unit": (unit, "trajectories"),
-    }
-    options |= {"fps": (fps, "trajectories"), "columns": (columns, "trajectories")}
-    for name, (value, wanted) in options.items():
+    options = {"overrides": overrides, "unit": unit, "fps": fps, "columns": columns, "geometry": geometry}
+    for name, value in options.items():
+        wanted = "a rig" if name == "overrides" else "trajectories"
         if value is not None and kind != wanted:
             raise ValueError(f"--{name} is for {wanted}, and {file} holds {kind}; leave it out")
     if kind == "a rig":
@@ -47,10 +48,11 @@ def inspect(
     elif kind == "a take":
         print(_describe_take(file))
     else:
-        from ..io.trajectories import read_trajectories
+        from ..io.trajectories import TrajectoryWarning, read_trajectories
         from ..io.trajectories.summary import summarise
 
-        print(summarise(read_trajectories(file, unit=unit, fps=fps, columns=columns)))
+        with warnings.catch_warnings(action="ignore", category=TrajectoryWarning):  # the summary has them
+            print(summarise(read_trajectories(file, unit=unit, fps=fps, columns=columns, geometry=geometry)))
 
 
 def _kind(file: Path) -> str:
@@ -62,7 +64,7 @@ def _kind(file: Path) -> str:
         return "a rig"
     with file.open("rb") as stream:
         start = stream.read(16)
-    if start.startswith(b"PK\3\4") or file.suffix.lower() == ".npz":
+    if (start.startswith(b"PK\3\4") and not file.suffix) or file.suffix.lower() == ".npz":
         return "a take"
     return "a rig" if start.startswith(_RIG_STARTS) else "trajectories"
 

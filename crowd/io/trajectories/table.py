@@ -18,6 +18,7 @@ _SAMPLED = 300  # lines from which the layout is told
 _BLANK = ' \t\xa0;,|"'
 _MAY_BE_MISSING = ("x", "y", "z", "height", "facing", "facing_x", "facing_y")
 _TOTAL = re.compile(r"\W*((grand )?totals?|sum|summe|mean|average):?\"?[;,|\t]", re.IGNORECASE)
+_ERROR_CELL = re.compile(r"#(N/A|NAME\?|[A-Z]+(/0)?!)")
 _RATE = r"(\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?)"
 
 
@@ -70,9 +71,9 @@ def _stated_fps(preamble: str) -> float | None:
 
 
 def _is_remark(line: str) -> bool:
-    """Blank, or a comment. A spreadsheet's #N/A is a value."""
+    """Blank, or a comment. A spreadsheet's #N/A or #DIV/0! is a value."""
     text = line.lstrip(_BLANK)
-    return not text or (text.startswith(("#", "//", "%")) and not text.startswith("#N/A"))
+    return not text or (text.startswith(("#", "//", "%")) and not _ERROR_CELL.match(text))
 
 
 def _find_delimiter(lines: list[str]) -> str | None:
@@ -117,6 +118,8 @@ def _find_layout(lines: list[str], source: str) -> _Table:
                 names = [long if meaning(long) else name for name, long in zip(names, both, strict=True)]
     else:
         first = min(at for at in rows if at == first or counts[at] == widths[at])
+        filled = (place for at in rows for place, cell in enumerate(split(lines[at], delimiter)) if cell)
+        usual = min(usual, 1 + max(filled))  # a delimiter at the end of every line adds no column
     if header is not None and not _is_remark(lines[header]):
         cells = split(lines[first], delimiter)
         if any(cells[len(names) :]) or (delimiter is None and len(names) > usual):
@@ -215,11 +218,12 @@ def _likely_order(table: _Table) -> str:
     if table.width < 4:
         raise refusal
     try:
-        numbers = _read_columns(table, {f"column {at + 1}": Column(at) for at in range(min(table.width, 5))})
+        roles = ("column 1", "column 2", "x", "y", "z")[: table.width]
+        numbers = _read_columns(table, {role: Column(at) for at, role in enumerate(roles)})
     except ValueError as error:
         raise ValueError(f"{error}. If the line is right, {HOW_TO_NAME}") from None
     a, b, x, y, *rest = numbers.values()
-    obsmat = table.width == 8 and not y.any()
+    obsmat = table.width == 8 and not np.nan_to_num(y).any()
     points = np.stack([x, rest[0] if obsmat else y], axis=1)
     if np.any(a % 1) or np.any(b % 1):
         raise refusal
@@ -235,4 +239,5 @@ def _usual_step(ids: Floats, frames: Floats, points: Floats) -> float:
     """The median distance between one person's samples. With the columns swapped it is between people."""
     order = np.lexsort((frames, ids))
     steps = np.hypot(*np.diff(points[order], axis=0).T)[np.diff(ids[order]) == 0]
+    steps = steps[~np.isnan(steps)]
     return float(np.median(steps)) if len(steps) else np.inf

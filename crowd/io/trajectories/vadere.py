@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...tracks import HOP
 from .samples import Samples
 
 RATE = 10.0  # samples per second: five or more to a step
@@ -18,13 +19,18 @@ def from_footsteps(source: str, steps: Mapping[str, Any]) -> Samples:
     parts = []
     for rows in np.split(order, np.flatnonzero(ids[1:] != ids[:-1]) + 1):
         start, end = steps["time"][rows], steps["end_time"][rows]
-        # The end of a step is a point of its own only if a wait follows it.
-        waits = (end > start) & np.append(end[:-1] < start[1:] - _TOGETHER, len(rows) == 1)
+        # The end of a step is a point of its own only if a wait or a teleport follows it.
+        moved = np.hypot(
+            *(steps[f"start_{axis}"][rows[1:]] - steps[f"end_{axis}"][rows[:-1]] for axis in "xy")
+        )
+        apart = (end[:-1] < start[1:] - _TOGETHER) | ((moved > HOP) & (end[:-1] < start[1:] + _TOGETHER))
+        waits = (end > start) & np.append(apart, len(rows) == 1)
         keep = np.stack([np.ones_like(waits), waits], axis=1)
         times, x, y = (
             np.stack([steps[first][rows], steps[last][rows]], axis=1)[keep]
             for first, last in (("time", "end_time"), ("start_x", "end_x"), ("start_y", "end_y"))
         )
+        times = np.maximum.accumulate(times)
         if times[-1] - times[0] > 1e6:
             raise ValueError(
                 f"{source}: id {steps['id'][rows[0]]} walks until {times[-1]:g}; give times in seconds"
