@@ -100,10 +100,10 @@ def test_vadere_stands_still_between_footsteps(tmp_path):
 def test_a_vadere_teleport_restarts_the_walk(tmp_path):
     (tmp_path / "steps.traj").write_text(
         "pedestrianId simTime endTime-PID4 startX-PID4 startY-PID4 endX-PID4 endY-PID4\n"
-        "1 0 0.55 4 0 4.5 0\n1 0.55 1.1 0 0 0.5 0\n1 1.1 1.6 0.5 0 1 0\n"
+        "1 0 0.55 4 0 4.5 0\n1 0.55 1.1 0 0 0.5 0\n1 1.1 2 0.5 0 1 0\n1 2 3 1 0 2 0\n"
     )
     tracks = read_trajectories(tmp_path / "steps.traj")
-    assert tracks.walks() == [slice(0, 6), slice(6, 12)]
+    assert tracks.walks() == [slice(0, 6), slice(6, 21)]
 
 
 def test_inspect_takes_the_options_of_the_reader(tmp_path, capsys):

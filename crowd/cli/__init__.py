@@ -1,6 +1,8 @@
 """The `crowd` command. Each subcommand is a function in the module of its name."""
 
+import io
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -14,8 +16,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     app = App(name="crowd", help="Batched crowd animation.", result_action="return_value")
     for name in COMMANDS:
         app.command(getattr(import_module(f"{__name__}.{name}"), name))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # ids and file names may be in any script
     try:
-        return int(app(arguments) or 0)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda text, *_, **__: print(f"crowd: warning: {text}", file=sys.stderr)
+            return int(app(arguments) or 0)
     except (ValueError, KeyError, OSError, ImportError) as error:
         message = error.args[0] if isinstance(error, KeyError) else error
         print(f"crowd: {message}", file=sys.stderr)
