@@ -13,6 +13,7 @@ from .content.skin import Skin
 from .files import PathLike
 
 if TYPE_CHECKING:
+    from .keypoints import Keypoints
     from .report import Report
 
 BLOCK_ROWS = 8192  # rows worked on at a time, so that a take mapped from disk never has to fit in memory
@@ -200,6 +201,23 @@ class Take:
         from .report import measure
 
         return measure(self)
+
+    def keypoints(
+        self,
+        *,
+        camera: Any = None,
+        terrain: Any = None,
+        time: float | None = None,
+        duration: float | None = None,
+        size: tuple[int, int] | None = None,
+    ) -> Iterator["Keypoints"]:
+        """COCO's 17 keypoints and a box for each body, in each frame of the `.mp4` with the same options.
+
+        Bodies and the `terrain` hide what is behind them. Nothing here needs OpenGL.
+        """
+        from .keypoints import Shot, label
+
+        return label(self, Shot(self, camera, time, duration, size), terrain)
 
     def save(self, path: PathLike, **options: Any) -> None:
         """Write the take in the format that the suffix names. A failed write leaves an old file whole."""

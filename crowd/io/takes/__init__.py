@@ -25,6 +25,7 @@ _FORMATS = {
     ".glb": _Format(".gltf", "save_glb"),
     ".usdc": _Format(".usd", "save_usd", "pxr", "usd-core"),
     ".bvh": _Format(".bvh", "save_bvh"),
+    ".json": _Format(".coco", "save_coco"),
     ".png": _PICTURE,
     ".gif": _PICTURE,
     ".mp4": _PICTURE._replace(library="av", package="av"),
