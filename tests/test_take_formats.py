@@ -152,7 +152,10 @@ def test_usd_skinning_query_gives_our_joints_and_skin(take, tmp_path):
             row = row_of(take, name, frame)
             assert (UsdGeom.Imageable(prim).ComputeVisibility(frame) == "invisible") == (row is None)
             if row is None:
-                assert np.ptp(vertices, axis=0).max() < 1e-5
+                assert np.ptp(vertices, axis=0).max() < 3 * MILLIMETRE
+                assert UsdSkel.DecomposeTransforms(
+                    query.ComputeJointLocalTransforms(frame)
+                )  # as Blender does
             else:
                 joints = np.array(query.ComputeJointWorldTransforms(transforms))[:, 3, :3]
                 assert np.abs(joints - take.positions[row]).max() < 0.1 * MILLIMETRE

@@ -14,6 +14,7 @@ from .surfaces import influences, linear_colors, normals, scenery
 
 _ROOT = Sdf.Path("/Crowd")
 _HELD_ROWS = 32_768  # a layer holds its samples in memory until it is saved
+_SPECK = 1e-3  # at zero, Blender cannot decompose the joint, and loses the agent in every frame
 _INSTANT = 0.01  # frames: USD interpolates every number, so a step is two samples this far apart
 
 
@@ -129,13 +130,13 @@ class _Writer:
         self._add_motion(actor, root, animation)
 
     def _add_sizes(self, actor: Actor, root: Any, animation: Any) -> None:
-        """Blender ignores animated visibility, so an absent agent's root joint also has no size."""
+        """Blender ignores animated visibility, so an absent agent's root joint also shrinks to a speck."""
         visibility, scales = root.CreateVisibilityAttr(), animation.CreateScalesAttr()
         sizes, ones = actor.sizes(), [Gf.Vec3h(1)] * (len(self.joints) - 1)
         for (frame, scale), (_, earlier) in zip(sizes, [sizes[0], *sizes], strict=False):
             visibility.Set(UsdGeom.Tokens.inherited if scale else UsdGeom.Tokens.invisible, frame)
             for time, size in ((max(0.0, frame - _INSTANT), earlier), (frame, scale)):
-                scales.Set(Vt.Vec3hArray([Gf.Vec3h(float(size > 0)), *ones]), time)
+                scales.Set(Vt.Vec3hArray([Gf.Vec3h(1.0 if size else _SPECK), *ones]), time)
         # A joint's scale has only 16 bits, so the body's size goes on the SkelRoot.
         size = root.AddScaleOp()
         size.Set(Gf.Vec3f(actor.walks[0].scale))
