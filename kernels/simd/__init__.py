@@ -12,5 +12,5 @@ from .memory import (
     aligned, bits, claim, count_bits, cycles, gather_pair, lane, lanes_to_rows, load, lowest, mask_of, padded,
     rows_to_lanes, some, store, store_flags, with_lane,
 )
-from .records import Block, Flags, Floats, Indices, Integers, Record, address_of, floats_of
+from .records import Block, Flags, Floats, Indices, Integers, Record, address_of, floats_of, shifted
 from .values import WIDTH, Flat, Lanes, Mask, Quat, Vec

@@ -27,9 +27,6 @@ class RegisterType(types.Type):
         self.kind = kind
         super().__init__(kind.__name__)
 
-    def unify(self, context: Any, other: Any) -> Any:
-        return self if self.kind is Lanes and isinstance(other, types.Number) else None
-
 
 def machine_type(kind: type) -> Any:
     if issubclass(kind, Bundle):

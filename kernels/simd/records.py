@@ -222,3 +222,15 @@ def _floats_of(_: Any, blocks: Any) -> Any:
 
 
 floats_of = intrinsic(_floats_of)
+
+
+def _shifted(_: Any, block: Any, floats: Any) -> Any:
+    """The block that lies so many floats further on."""
+
+    def generate(context: Any, into: Any, signature: Any, args: Any) -> Any:
+        return into.gep(args[0], [into.mul(args[1], _I64(4))])
+
+    return block(block, types.intp), generate
+
+
+shifted = intrinsic(_shifted)

@@ -1,0 +1,33 @@
+"""Adds lean, twist, gaze and each agent's own bearing to the sampled pose."""
+
+from .scene import Scene, Work
+from .simd import WIDTH, Quat, Vec, floats_of, load
+from .state import Agent
+
+SWING_RANGE = 0.22  # of the arms, between agents
+SWING_LOST = 0.6  # in a crush
+LEAN_SHIFT = 0.1  # of the pelvis into a lean, in its own heights per radian
+
+
+def additives(scene: Scene, agent: Agent, work: Work) -> None:
+    drivers, rig = work.drivers, scene.rig
+    drivers.twist, drivers.look_yaw, drivers.look_pitch = agent.twist, agent.gaze.x, agent.gaze.y
+    drivers.closeness, drivers.posture, drivers.slope = agent.tuck, agent.posture, agent.grade
+    lean = agent.lean * scene.lean
+    drivers.lean_forward, drivers.lean_left = lean.x, lean.y
+    work.curves.pelvis += Vec(lean.x, lean.y, 0.0) * (work.curves.pelvis.z * LEAN_SHIFT)
+
+    swing = (1 + SWING_RANGE * agent.arm_swing) * (1 - SWING_LOST * agent.tuck)
+    for joint in rig.shoulders:
+        q = work.local[joint].rotation
+        work.local[joint].rotation = Quat(q.x, q.y * swing, q.z, q.w)
+
+    # Entries come joint by joint. Their turns are summed as Gibbs vectors, which kinematics normalises.
+    values, turn = floats_of(drivers), Vec(0.0, 0.0, 0.0)
+    for k in range(len(rig.additives)):
+        entry = rig.additives[k]
+        turn += Vec(entry.x, entry.y, entry.z) * load(values, entry.driver * WIDTH)
+        if k + 1 == len(rig.additives) or rig.additives[k + 1].joint != entry.joint:
+            local = work.local[entry.joint]
+            local.rotation = Quat(0.5 * turn.x, 0.5 * turn.y, 0.5 * turn.z, 1.0) @ local.rotation
+            turn = Vec(0.0, 0.0, 0.0)

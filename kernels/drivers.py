@@ -1,0 +1,103 @@
+"""Derives what poses follow from the root's motion: hip twist, lean, gaze, and the stride."""
+
+from math import pi, radians
+
+from .compiling import inline
+from .movement import TRAVEL_LAG, natural
+from .scene import Scene, Work
+from .simd import (
+    Flat, Lanes, angle_of, approach, bits, clamp, ease, flag, heading, lane, length, lowest, maximum, mix,
+    ramp, select, splat, spring, sqrt, turn_back, wrap,
+)
+from .state import NOWHERE, PIVOTED, SLOTS, STARTED, STOPPED, VELOCITY, Agent
+from .tables import value_at
+
+WIDEST_TWIST = radians(62)
+WIDEST_GAZE = radians(75)
+TO_BACKWARD, TO_FORWARD = radians(115), radians(100)  # of the travel from the facing
+STARTS_AT, STOPS_AT = 0.2, 0.1  # m/s
+PIVOT = radians(60)
+
+
+@inline
+def _open_hips(agent: Agent, work: Work, pace: Lanes) -> None:
+    """Turn the hips toward the travel, or away from it, so that a strafe does not cross the legs."""
+    bearing = wrap(angle_of(agent.intent) - agent.facing)
+    backward = abs(bearing) > select(agent.backward > 0, TO_FORWARD, TO_BACKWARD)
+    agent.backward = flag(backward)
+    opened = clamp(0.8 * select(backward, wrap(bearing + pi), bearing), -WIDEST_TWIST, WIDEST_TWIST)
+    turning = (agent.rotation == VELOCITY) & (abs(wrap(agent.facing_goal - agent.facing)) > 0.3)
+    goal = select(turning, 0.0, opened * ease(pace, 0.2, 0.7))
+    gap, agent.twist_rate = spring(agent.twist - goal, agent.twist_rate, 0.28, work.easing)
+    agent.twist = goal + gap
+
+
+@inline
+def _lean_and_look(scene: Scene, agent: Agent, work: Work, hips: Flat) -> None:
+    push = turn_back(agent.velocity.xy - agent.travel, hips) * (1 / TRAVEL_LAG)
+    strength = length(push)
+    goal = push * (value_at(scene.tuning.lean, strength) / maximum(strength, 1e-3))
+    x, x_rate = spring(agent.lean.x - goal.x, agent.lean_rate.x, 0.22, work.easing)
+    y, y_rate = spring(agent.lean.y - goal.y, agent.lean_rate.y, 0.22, work.easing)
+    agent.lean, agent.lean_rate = goal + Flat(x, y), Flat(x_rate, y_rate)
+
+    aside = wrap(select(agent.look == NOWHERE, agent.facing_goal, agent.look) - agent.facing)
+    goal = Flat(clamp(aside, -WIDEST_GAZE, WIDEST_GAZE) * ramp(abs(aside), pi, 2.4), agent.look_pitch)
+    x, x_rate = spring(agent.gaze.x - goal.x, agent.gaze_rate.x, 0.16, work.easing)
+    y, y_rate = spring(agent.gaze.y - goal.y, agent.gaze_rate.y, 0.16, work.easing)
+    agent.gaze, agent.gaze_rate = goal + Flat(x, y), Flat(x_rate, y_rate)
+    agent.tuck = approach(agent.tuck, agent.closeness, 0.4, work.easing)
+
+
+@inline
+def _report_course(agent: Agent) -> None:
+    speed, course, resting = length(agent.travel), angle_of(agent.travel), agent.course == NOWHERE
+    started = resting & (speed > STARTS_AT)
+    stopped = ~resting & (speed < STOPS_AT) & (length(agent.intent) < STOPS_AT)
+    steady = abs(wrap(angle_of(agent.intent) - course)) < 0.2
+    pivoted = ~resting & steady & (speed > STARTS_AT) & (abs(wrap(course - agent.course)) > PIVOT)
+    agent.course = select(started | pivoted, course, select(stopped, NOWHERE, agent.course))
+    agent.events += flag(started) * STARTED + flag(stopped) * STOPPED + flag(pivoted) * PIVOTED
+
+
+@inline
+def _blend_strides(scene: Scene, agent: Agent, work: Work, pace: Lanes) -> None:
+    """With no cycle playing, the figures are those of an unhurried step in place."""
+    total, everything = splat(1e-9), splat(1e-9)
+    cadence, duty, lead, width = total * 0.8, total * 0.7, total * 0.35, total
+    for k in range(SLOTS):
+        slot = agent.body.slots[k]
+        everything += slot.weight
+        todo = bits(slot.weight > 0)
+        while todo:
+            index = lane(slot.motion, lowest(todo))
+            here, rings = slot.motion == index, scene.body.motions[int(index)].rings
+            todo &= ~bits(here)
+            weight = select(here, slot.weight, 0.0)
+            reached = weight  # the weight of this ring and the faster ones
+            for r in range(len(rings)):
+                ring, beyond = rings[r], splat(0.0)
+                if r + 1 < len(rings):
+                    beyond = weight * clamp((pace - ring.speed) * (1 / (rings[r + 1].speed - ring.speed)), 0.0, 1.0)
+                share, reached = reached - beyond, beyond
+                total, cadence, duty = total + share, cadence + share * ring.cadence, duty + share * ring.duty
+                lead, width = lead + share * ring.lead, width + share * ring.width
+    stride, scale = work.stride, 1 / total
+    stride.cadence, stride.duty, stride.lead = cadence * scale, duty * scale, lead * scale
+    stride.width, stride.share = width * scale, total / everything
+
+
+def drivers(scene: Scene, agent: Agent, work: Work) -> None:
+    pace = natural(length(agent.travel), agent.size)
+    _open_hips(agent, work, natural(length(agent.intent), agent.size))
+    hips = heading(agent.facing + agent.twist)
+    _lean_and_look(scene, agent, work, hips)
+    _report_course(agent)
+    _blend_strides(scene, agent, work, pace)
+
+    # Steps are shorter sideways, backward and on a slope, and quicker in a turn on the spot.
+    way = turn_back(agent.travel, hips) * (1 / sqrt(agent.size))
+    quicker = 1 + 0.5 * ramp(abs(way.y), 0.0, 1.0) + 0.15 * ramp(way.x, -0.5, -1.5)
+    quicker *= mix(1 + 0.6 * ramp(abs(agent.turn_rate), 0.5, 4.0), 1.0, ramp(pace, 0.5, 2.0))
+    shorter = mix(1.0, value_at(scene.tuning.slope, abs(agent.grade)), ramp(pace, 3.5, 1.0))
+    work.stride.cadence *= quicker * agent.tempo / (shorter * sqrt(agent.size))

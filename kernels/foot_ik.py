@@ -1,0 +1,74 @@
+"""Lowers the pelvis until the feet are in reach, and solves each leg as two bones and a hinge."""
+
+from .compiling import inline
+from .foot_targets import STRAIGHT
+from .scene import Scene, Work
+from .simd import (
+    Lanes, Quat, Vec, arc, clamp, copysign, dot, ease, formula, inverse, length, maximum, minimum, rotate,
+    soft_positive, splat, sqrt, unit, yaw,
+)
+from .state import Agent
+from .tables import Bone, Leg
+
+
+@formula
+def _hinge(cosine: Lanes, sign: float) -> Quat:
+    cosine = clamp(cosine, -1.0, 1.0)
+    return Quat(0.0, sqrt(0.5 - 0.5 * cosine) * sign, 0.0, sqrt(0.5 + 0.5 * cosine))
+
+
+@formula
+def toward(a: Quat, b: Quat, share: Lanes) -> Quat:
+    return unit(a * (1 - share) + b * copysign(share, dot(a, b)))
+
+
+@inline
+def _down(bone: Bone) -> Quat:
+    return Quat(bone.x, bone.y, bone.z, bone.w)
+
+
+@inline
+def _pelvis_drop(scene: Scene, agent: Agent, work: Work) -> Lanes:
+    """A foot in mid-swing has no say."""
+    drop = splat(0.0)
+    for k in range(len(scene.rig.legs)):
+        leg, swing = scene.rig.legs[k], agent.feet[k].swing
+        longest = agent.size * (STRAIGHT * (leg.thigh.length + leg.shin.length))
+        way = work.joints[leg.hip].position - work.reaches[k].ankle
+        highest = sqrt(maximum(longest * longest - dot(way.xy, way.xy), 0.5 * longest * longest))
+        need = soft_positive(way.z - highest, 0.003) * (1 - ease(swing, 0.0, 0.4) * ease(swing, 1.0, 0.55))
+        drop = sqrt(sqrt(drop * drop * drop * drop + need * need * need * need))  # the larger, with no corner
+    return minimum(drop, agent.size * (scene.rig.stature * scene.tuning.pelvis_drop)) * work.curves.foot_ik
+
+
+@inline
+def _solve(agent: Agent, work: Work, leg: Leg, k: int, drop: Lanes) -> None:
+    joints, reach, weight = work.joints, work.reaches[k], work.curves.foot_ik
+    hip, a, b = joints[leg.hip], leg.thigh.length, leg.shin.length
+    way = reach.ankle + Vec(0.0, 0.0, drop) - hip.position
+    span = maximum(length(way) / agent.size, abs(a - b) + 0.15 * (a + b))
+    span -= soft_positive(span - 0.9985 * (a + b), 0.001 * (a + b))
+
+    # The clip's own thigh gives the plane of the knee, which follows the foot's turn half-way.
+    plane = yaw(0.5 * reach.turn) @ hip.rotation @ inverse(_down(leg.thigh))
+    plane = arc(rotate(plane, Vec(0.0, 0.0, -1.0)), way) @ plane
+    thigh = plane @ _hinge((span * span + (a * a - b * b)) / (span * (2 * a)), -leg.bend) @ _down(leg.thigh)
+    shin = plane @ _hinge((span * span + (b * b - a * a)) / (span * (2 * b)), leg.bend) @ _down(leg.shin)
+    hip.rotation = toward(hip.rotation, thigh, weight)
+    joints[leg.knee].rotation = toward(joints[leg.knee].rotation, shin, weight)
+    joints[leg.ankle].rotation = toward(joints[leg.ankle].rotation, reach.foot, weight)
+    joints[leg.toe].rotation = toward(joints[leg.toe].rotation, reach.toe, weight)
+
+
+def foot_ik(scene: Scene, agent: Agent, work: Work) -> None:
+    drop = _pelvis_drop(scene, agent, work)
+    work.root.position -= Vec(0.0, 0.0, drop)
+    for k in range(len(scene.rig.legs)):
+        leg = scene.rig.legs[k]
+        _solve(agent, work, leg, k, drop)
+        for index in leg.joints:
+            joint, placed = scene.rig.joints[index], work.joints[index]
+            parent = work.joints[joint.parent]
+            placed.position = parent.position + rotate(parent.rotation, Vec(joint.x, joint.y, joint.z)) * agent.size
+            if index != leg.knee and index != leg.ankle and index != leg.toe:
+                placed.rotation = parent.rotation @ unit(work.local[index].rotation)

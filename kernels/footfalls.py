@@ -1,0 +1,151 @@
+"""Advances the shared phase, and chooses each foot's next place on the ground.
+
+A foot lands where the body will be in the middle of its stance. So strides fit any speed, stops end on
+planted feet, and nothing slides. The phase waits while no foot needs to move.
+"""
+
+from math import radians
+
+from .compiling import inline
+from .footing import find_footing, find_hurdles
+from .ground import probe
+from .movement import chase
+from .scene import Scene, Work
+from .simd import (
+    Flat, Lanes, Mask, Vec, angle_of, approach, clamp, decay, dot, ease, flag, fraction, heading, length,
+    limit, mask_of, maximum, minimum, mix, raised, ramp, select, some, splat, turn, turn_back, wrap,
+)
+from .state import FOOTSTEP, Agent, Foot, Footprint
+from .tables import Leg
+
+BRISK = 0.16  # m/s: from here on the feet keep stepping
+ASKEW = radians(22)  # a standing foot that is turned further takes a step
+WIDEST_TURN = radians(65)  # a standing foot pivots on its ball rather than turn further from the hips
+AIM_LAG = 0.035  # s
+
+
+@inline
+def _place(scene: Scene, agent: Agent, work: Work, leg: Leg, wait: Lanes) -> tuple[Flat, Lanes]:
+    """The point and yaw at which a foot belongs, `wait` seconds from now."""
+    way, velocity = chase(agent.velocity.xy, agent.intent, work.stride.acceleration, wait)
+    to_turn = abs(wrap(agent.facing_goal - agent.facing)) + 0.3 * length(agent.travel)
+    yaw = agent.facing + agent.twist + clamp(agent.turn_rate * minimum(wait, 0.3), -to_turn, to_turn)
+    ahead = heading(yaw)
+    sideways = minimum(0.24 * abs(turn_back(velocity, ahead).y) / work.stride.cadence, 0.1 * agent.size)
+    aside = agent.size * (leg.y * scene.tuning.stance_width) * work.stride.width + leg.side * sideways
+    point = agent.position.xy + way + turn(Flat(agent.size * leg.x, aside), ahead)
+    return point, yaw + leg.side * scene.tuning.toe_out
+
+
+@inline
+def _ground_at(scene: Scene, agent: Agent, leg: Leg, point: Flat, yaw: Lanes, wanted: Mask) -> tuple[Vec, Flat]:
+    size = agent.size * scene.rig.stature
+    top = agent.position.z + size * scene.tuning.step_height + 0.6 * length(point - agent.position.xy)
+    if scene.ground.rough:
+        point = find_footing(scene.ground, leg, raised(point, top), heading(yaw), agent.position, agent.size, wanted)
+    z, slope = probe(scene.ground, raised(point, top), wanted)
+    reach = top - agent.position.z + 0.3 * size  # beyond it, the foot is better off in the air
+    return raised(point, select(abs(z - agent.position.z) > reach, agent.position.z, z)), limit(slope, scene.tuning.tilt)
+
+
+@inline
+def _copy(source: Footprint, where: Mask, print_out: Footprint) -> None:
+    print_out.point = select(where, source.point, print_out.point)
+    print_out.yaw = select(where, source.yaw, print_out.yaw)
+    print_out.slope = select(where, source.slope, print_out.slope)
+
+
+@inline
+def _aim(scene: Scene, agent: Agent, work: Work, leg: Leg, foot: Foot, wait: Lanes, lifted: Mask) -> None:
+    """Keep a swinging foot's goal up to date. Toward the end of the swing it is committed."""
+    goal, swinging = foot.goal, (foot.swing < 1) | lifted
+    point, yaw = _place(scene, agent, work, leg, wait)
+    committed = select(lifted, 0.0, ease(foot.swing, 0.45, 0.8) if scene.ground.rough else ease(foot.swing, 0.5, 1.0))
+    yaw = goal.yaw + wrap(yaw - goal.yaw) * (1 - committed)
+    place, slope = _ground_at(scene, agent, leg, mix(point, goal.point.xy, committed), yaw, swinging)
+    share = select(lifted, 1.0, 1 - decay(work.dt / AIM_LAG))
+    goal.point = select(swinging, mix(goal.point, place, share), goal.point)
+    goal.yaw = select(swinging, wrap(mix(goal.yaw, yaw, share)), goal.yaw)
+    goal.slope = select(swinging, mix(goal.slope, slope, share), goal.slope)
+    if scene.ground.rough:
+        hurdle = find_hurdles(scene.ground, leg, foot, heading(goal.yaw), agent.size, swinging)
+        foot.hurdle = select(swinging, mix(foot.hurdle, hurdle, share), foot.hurdle)
+
+
+@inline
+def _settle(scene: Scene, agent: Agent, work: Work) -> None:
+    """Put the feet where they would be had the agent always moved like this."""
+    stride, moving = work.stride, length(agent.travel) > BRISK
+    agent.phase = select(moving, agent.phase, stride.duty)
+    agent.stepping, everyone = flag(moving), mask_of(-1)
+    for k in range(len(scene.rig.legs)):
+        leg, foot = scene.rig.legs[k], agent.feet[k]
+        own = fraction(agent.phase - leg.phase)
+        swinging = moving & (own > stride.duty)
+        foot.lift_off, foot.hurdle = stride.duty, Flat(0.0, 0.0)
+        foot.swing = select(swinging, minimum((own - stride.duty) / (1 - stride.duty), 0.999), 1.0)
+        for cycles, footprint in ((splat(0.0), foot.start), (flag(swinging), foot.goal)):
+            point, yaw = _place(scene, agent, work, leg, splat(0.0))
+            point += agent.travel * (flag(moving) * (cycles - own + stride.lead) / stride.cadence)
+            footprint.point, footprint.slope = _ground_at(scene, agent, leg, point, yaw, everyone)
+            footprint.yaw = wrap(yaw)
+
+
+def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
+    if work.settling:
+        _settle(scene, agent, work)
+        return
+    stride, legs, size = work.stride, scene.rig.legs, agent.size * scene.rig.stature
+    hips = agent.facing + agent.twist
+    ahead, speed = heading(hips), length(agent.travel)
+
+    # How far out of place are the standing feet? At 1 a foot wants to step.
+    worst, worst_phase, strain, airborne = splat(0.0), splat(0.0), splat(0.0), mask_of(0)
+    soon = turn_back(agent.intent, ahead) * 0.25
+    for k in range(len(legs)):
+        leg, foot = legs[k], agent.feet[k]
+        standing = foot.swing >= 1
+        off = turn_back(foot.goal.point.xy - agent.position.xy, ahead)
+        off -= Flat(leg.x, leg.y * scene.tuning.stance_width) * agent.size
+        askew = wrap(foot.goal.yaw - hips - leg.side * scene.tuning.toe_out)
+        excess = askew - clamp(askew, -WIDEST_TURN, WIDEST_TURN)
+        foot.goal.yaw -= select(standing, excess, 0.0)
+        allowed = size * (scene.tuning.tolerance + (0.16 * flag(foot.hurdle.x + foot.hurdle.y > 0.01) if scene.ground.rough else splat(0.0)))
+        need = maximum(length(off - soon) / allowed, abs(askew) * (1 / ASKEW))
+        need *= 1 + 0.3 * clamp(leg.side * (10 * soon.y + agent.turn_rate), -1.0, 1.0)  # the inner foot leads
+        worst_phase, worst = select(need > worst, leg.phase, worst_phase), maximum(worst, need)
+        behind = -dot(off, turn_back(agent.travel, ahead)) / (size * maximum(speed, 0.1))
+        strain = maximum(strain, select(standing, ramp(behind, 0.5, 0.75), 0.0))
+        airborne |= ~standing
+    needed = (worst > 1) | (maximum(speed, length(agent.intent)) > BRISK)
+    # At rest no pose depends on the phase, so the neediest foot may go first.
+    phase = select(~airborne & (stride.share < 1e-3), fraction(worst_phase + stride.duty), agent.phase)
+
+    advance = stride.cadence * (1 + 0.8 * strain) * work.dt
+    for k in range(len(legs)):
+        room = maximum(stride.duty - fraction(phase - legs[k].phase), 0.0)
+        advance = select(needed | airborne, advance, minimum(advance, room))
+    advance = minimum(advance, 0.15)
+
+    for k in range(len(legs)):
+        leg, foot = legs[k], agent.feet[k]
+        before = fraction(phase - leg.phase)
+        own, standing = before + advance, foot.swing >= 1
+        before = select(~standing & (before < foot.lift_off - 0.1), before + 1, before)  # rounded past the end
+        own = before + advance
+        lifted = standing & (needed | airborne) & (own > stride.duty) & (before < 0.9)
+        landed = ~standing & (own >= 1)
+        _copy(foot.goal, lifted, foot.start)
+        foot.lift_off = select(lifted, maximum(before, stride.duty), foot.lift_off)
+        swing = minimum((own - foot.lift_off) / (1 - foot.lift_off), 0.9999)
+        foot.swing = select(lifted | (~standing & ~landed), swing, 1.0)
+        agent.events += flag(landed) * (FOOTSTEP << k)
+        if some(foot.swing < 1):
+            _aim(scene, agent, work, leg, foot, (1 - own + stride.lead) / stride.cadence, lifted)
+    agent.phase, agent.stepping = fraction(phase + advance), flag(needed | airborne)
+
+    rise, run = splat(0.0), splat(0.15)
+    for k in range(len(legs)):
+        way = agent.feet[k].goal.point - agent.feet[k].start.point
+        rise, run = rise + way.z, run + length(way.xy)
+    agent.grade = approach(agent.grade, angle_of(Flat(run, rise)) * ramp(speed, 0.0, 0.3), 0.3, work.dt)

@@ -1,0 +1,43 @@
+"""Turns the body: toward its travel, toward where it looks, or as the host says."""
+
+from math import pi, tau
+
+from .movement import STILL
+from .scene import Scene, Work
+from .simd import angle_of, clamp, decay, dot, ease, has_bit, length, mix, select, spring, wrap
+from .state import AIMING, FACED, FOLLOWED, NOWHERE, VELOCITY, Agent
+from .tables import value_at
+
+LAG = 0.2  # s
+AIMING_LAG = 0.12  # s
+SHARPEST = 30.0  # rad/s^2
+FASTEST_GIVEN = 2 * tau  # rad/s: a host's facing is followed exactly up to this
+
+
+def rotation(scene: Scene, agent: Agent, work: Work) -> None:
+    dt, goal = work.dt, agent.facing_goal
+    followed, aiming = has_bit(agent.control, FOLLOWED), agent.rotation == AIMING
+
+    # A measured path wobbles, so its heading is trusted by the distance covered: slow back steps not at all.
+    speed = length(agent.intent)
+    off = wrap(angle_of(select(followed, agent.intent, agent.wanted)) - goal)
+    brisk = ease(speed, 0.15, 0.8)
+    trust = speed * mix(1.5 - 1.2 * ease(abs(off), 1.2, 2.2), 8.0, brisk)
+    steered = select(dot(agent.wanted, agent.wanted) > STILL**2, 1.0, 0.0)
+    goal = wrap(goal + off * select(followed, 1 - decay(trust * dt), steered))
+    goal = select((agent.rotation != VELOCITY) & (agent.look != NOWHERE), agent.look, goal)
+
+    gap = wrap(agent.facing - goal + 0.09) - 0.09  # an about-turn always goes left, and never dithers
+    _, rate = spring(gap, agent.turn_rate, select(aiming, AIMING_LAG, LAG), dt)
+    fastest = value_at(scene.tuning.rotation_rate, work.signals.gait) * select(aiming, 1.5, 1.0)
+    rate = clamp(clamp(rate, -fastest, fastest), agent.turn_rate - SHARPEST * dt, agent.turn_rate + SHARPEST * dt)
+    turned = (rate + agent.turn_rate) * (0.5 * dt)
+
+    if dt > 0:
+        faced = has_bit(agent.control, FACED)
+        given = clamp(wrap(agent.target_facing - agent.facing) * (1 / scene.remaining), -FASTEST_GIVEN, FASTEST_GIVEN)
+        rate, turned = select(faced, given, rate), select(faced, given * dt, turned)
+        goal = select(faced, agent.target_facing, goal)
+    facing = agent.facing + turned
+    agent.facing = select(abs(facing) > pi, wrap(facing), facing)
+    agent.turn_rate, agent.facing_goal = rate, goal

@@ -1,0 +1,157 @@
+"""The two arguments that every stage takes beside its agents: the shared scene, and a thread's scratch."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from .simd import Block, Flags, Floats, Integers, Lanes, Quat, Record, Vec
+from .state import Agent
+from .tables import Eye, Ground, Layer, Rig, Tuning
+
+ANCHORS = ("chest", "head", "left_shoulder", "right_shoulder")
+
+
+class Signals(Block):
+    """The variables that a guard can read."""
+
+    zero: Lanes
+    speed: Lanes
+    wanted_speed: Lanes
+    gait: Lanes
+    stepping: Lanes
+    turn_rate: Lanes
+    stance: Lanes
+    rotation: Lanes
+    overlay: Lanes
+    time: Lanes
+    remaining: Lanes
+
+
+class Drivers(Block):
+    """The variables that an additive layer can follow."""
+
+    lean_forward: Lanes
+    lean_left: Lanes
+    twist: Lanes
+    look_yaw: Lanes
+    look_pitch: Lanes
+    closeness: Lanes
+    posture: Lanes
+    slope: Lanes
+
+
+class Stride(Block):
+    """The cycles that are playing, blended and fitted to the agent."""
+
+    cadence: Lanes
+    duty: Lanes
+    lead: Lanes
+    width: Lanes
+    share: Lanes  # of the pose that depends on the phase
+    acceleration: Lanes  # at which the velocity will near the intent
+
+
+class Pick(Block):
+    """Two rows of the bank, and the weights of each and of the row after it."""
+
+    first: Lanes
+    second: Lanes
+    weights: Quat
+
+
+class Number(Block):
+    value: Lanes
+
+
+class Turn(Block):
+    rotation: Quat
+
+
+class Curves(Block):
+    """What follows the joints in a row of the body's bank. One pitch for each foot follows it."""
+
+    pelvis: Vec
+    foot_ik: Lanes
+    progress: Annotated[Sequence[Number], 4]  # Bezier points of a swinging foot's way
+    lift: Annotated[Sequence[Number], 6]  # and of its height
+
+
+class Change(Block):
+    """What an overlay does to a joint's rotation q: it becomes q + q @ moving + held."""
+
+    moving: Quat
+    held: Quat
+
+
+class Placed(Block):
+    """A joint in world axes, from the root."""
+
+    position: Vec
+    rotation: Quat
+
+
+class Reach(Block):
+    """Where foot IK wants a foot."""
+
+    ankle: Vec
+    foot: Quat
+    toe: Quat
+    turn: Lanes  # of the foot from the hips
+
+
+class Work(Record):
+    dt: float
+    easing: float  # the time that filters see: dt, or for ever while agents settle
+    settling: int
+    visible: int  # one bit for each lane
+    signals: Signals
+    drivers: Drivers
+    stride: Stride
+    pick: Pick
+    rows: Floats  # one for each lane
+    sampled: Floats  # the body's rows as lanes, seen through the next three
+    local: Sequence[Turn]
+    curves: Curves
+    pitches: Sequence[Number]
+    overlaid: int  # whether any lane has an overlay
+    overlay: Floats  # the overlay's rows as lanes, seen through the next two
+    anchors: Sequence[Turn]
+    changes: Sequence[Change]
+    posed: Floats  # seen through the next
+    joints: Sequence[Placed]
+    root: Placed
+    reaches: Sequence[Reach]
+    starts: Integers  # where each lane's pose goes
+    spare_floats: Floats  # a tile to settle agents in, seen through the next
+    spare: Agent
+    queue_floats: Floats  # a tile that gathers visible agents, seen through the next
+    queue: Agent
+    queue_starts: Integers
+    clocks: Integers  # cycles spent in each stage, if the scene is timed
+
+
+class Scene(Record):
+    count: int
+    state: Floats
+    agents: Agent  # the first tile
+    tile_size: int  # floats
+    dt: float  # of this tick
+    remaining: float  # of the step, with this tick
+    opening: int  # this is the step's first tick
+    posing: int  # and its last
+    body: Layer
+    upper: Layer
+    rig: Rig
+    tuning: Tuning
+    ground: Ground
+    eyes: Sequence[Eye]
+    logic: Integers  # the addresses of the stages
+    pose: Integers
+    lean: float  # 1, or 0 to switch it off
+    layering: int  # likewise
+    timed: int
+    next_tile: Integers
+    chunk: int  # tiles that a thread takes at a time
+    poses: Floats  # a row for each agent, and one that takes the unwanted lanes
+    pose_width: int
+    posed: Flags
+    contacts: Flags  # foot by foot

@@ -1,0 +1,112 @@
+"""Everything that is kept about an agent. A pose is a function of this alone.
+
+Agents lie in tiles of WIDTH, field by field, so that a field of a tile is one vector.
+Lengths are in metres from the crowd's origin, angles in radians, and times in seconds.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from .simd import Block, Flat, Lanes, Vec
+
+SLOTS = 3
+MOST_FEET = 4
+
+# Agent.control: who moves the root. The last two are added to FOLLOWED.
+STEERED, FOLLOWED, FORESEEN, FACED = 0, 1, 2, 4
+# Agent.fresh
+SETTLED, SPAWNED, ARRIVING = 0, 1, 2
+# Agent.rotation
+VELOCITY, LOOKING, AIMING = 0, 1, 2
+# Agent.events. Foot k sets FOOTSTEP << k.
+STARTED, STOPPED, PIVOTED, CHANGED_STATE, FOOTSTEP = 1, 2, 4, 8, 16
+# Agent.look, when there is nothing to look at
+NOWHERE = 100.0
+
+
+class Slot(Block):
+    """A motion that is playing, fading in or fading out."""
+
+    motion: Lanes
+    time: Lanes
+    weight: Lanes
+    rate: Lanes  # of the weight, per second
+
+
+class Machine(Block):
+    state: Lanes
+    time: Lanes  # since it was entered
+    blend: Lanes  # the duration of the fade into it
+    slots: Annotated[Sequence[Slot], SLOTS]
+
+
+class Footprint(Block):
+    point: Vec  # the ground under the ball of the foot
+    yaw: Lanes
+    slope: Flat  # the ground's rise per metre
+
+
+class Foot(Block):
+    """On its way from one footprint to the next, or standing in the second."""
+
+    start: Footprint
+    goal: Footprint
+    swing: Lanes  # 0 at lift-off, and 1 from touchdown on
+    lift_off: Lanes  # the foot's own phase, when it lifted
+    hurdle: Flat  # how far the ground rises above the straight way, early (x) and late (y)
+
+
+class Agent(Block):
+    # Intent, written by the host
+    control: Lanes
+    wanted: Flat  # velocity; if FORESEEN, the mean velocity to come
+    target: Vec  # if FOLLOWED, the position at the end of the step
+    target_facing: Lanes  # if FACED
+    gait: Lanes  # 0 for any, then walk, run, sprint
+    stance: Lanes
+    rotation: Lanes
+    look: Lanes
+    look_pitch: Lanes
+    overlay: Lanes
+    closeness: Lanes
+    triggers: Lanes  # one bit each
+
+    # Traits, fixed at the spawn
+    size: Lanes  # as a multiple of the skeleton's
+    tempo: Lanes  # a factor on the cadence
+    posture: Lanes  # -1 to 1
+    arm_swing: Lanes  # -1 to 1
+
+    # Root
+    fresh: Lanes
+    position: Vec
+    velocity: Vec
+    released: Lanes  # time since the wanted velocity went to zero
+    facing: Lanes
+    turn_rate: Lanes
+    facing_goal: Lanes
+
+    # Graph
+    body: Machine
+    upper: Machine  # the overlay's
+    previous_state: Lanes
+    events: Lanes  # of the last tick, one bit each
+    refused: Lanes  # the triggers that the last tick had no use for
+
+    # Drivers
+    travel: Flat  # the velocity, smoothed
+    intent: Flat  # the velocity to come, smoothed
+    course: Lanes  # the direction of travel, as last reported; NOWHERE at rest
+    backward: Lanes  # 1 while the hips lead with their back
+    twist: Lanes  # of the hips from the facing
+    twist_rate: Lanes
+    lean: Flat  # toward the hips' front and left
+    lean_rate: Flat
+    gaze: Flat  # of the head from the facing: yaw and pitch
+    gaze_rate: Flat
+    tuck: Lanes  # the closeness, smoothed
+    grade: Lanes  # the angle of the ground along the last strides
+    phase: Lanes  # of all cycles; the first foot lands at 0
+    stepping: Lanes  # 1 while a foot is in the air or has to move
+
+    feet: Annotated[Sequence[Foot], MOST_FEET]  # last, since a tile ends after the character's own feet

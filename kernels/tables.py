@@ -1,0 +1,209 @@
+"""What all agents of a crowd share: the graph, the content, the tuning and the ground, as flat tables."""
+
+from collections.abc import Sequence
+
+from .compiling import inline
+from .simd import Floats, Indices, Lanes, Record, clamp, splat
+
+# Ground.kind
+LEVEL, HEIGHTFIELD, MESH = 0, 1, 2
+
+
+class Piece(Record):
+    start: float
+    scale: float  # 1 / its width
+    rise: float
+
+
+class Curve(Record):
+    """Linear between its keys, and level outside them."""
+
+    first: float
+    pieces: Sequence[Piece]
+
+
+@inline
+def value_at(curve: Curve, x: Lanes) -> Lanes:
+    total = splat(curve.first)
+    for k in range(len(curve.pieces)):
+        piece = curve.pieces[k]
+        total += clamp((x - piece.start) * piece.scale, 0.0, 1.0) * piece.rise
+    return total
+
+
+class Model(Record):
+    """A row of the movement model table."""
+
+    walk: float  # top speeds
+    run: float
+    sprint: float
+    acceleration: Curve  # by gait amount
+    braking: Curve
+
+
+class Tuning(Record):
+    models: Sequence[Model]
+    gait: Curve  # speed -> gait amount
+    slope: Curve  # angle of the ground -> share of the stride that is left
+    lean: Curve  # acceleration -> angle
+    rotation_rate: Curve  # gait amount -> fastest turn
+    stop: Curve  # time since the release -> share of the braking
+    radius: float  # of the capsule
+    step_height: float
+    stance_width: float  # a factor on the clips' own
+    toe_out: float
+    tolerance: float  # how far a standing foot may be from its place
+    pelvis_drop: float  # at most
+    tilt: float  # the steepest slope that a sole follows
+
+
+class Condition(Record):
+    """Holds where `low <= signal - other <= high`. With a `trigger` bit, the signal is that bit."""
+
+    signal: int
+    other: int
+    trigger: float
+    low: float
+    high: float
+
+
+class Term(Record):
+    conditions: Sequence[Condition]  # all must hold
+    triggers: float  # the bits that it uses up
+
+
+class Transition(Record):
+    terms: Sequence[Term]  # one must hold
+    target: float
+    blend: float
+
+
+class State(Record):
+    """A leaf of the graph, with all that it inherits."""
+
+    transitions: Sequence[Transition]  # the first that holds is taken
+    motion: int
+    model: int
+
+
+class Ring(Record):
+    """The cycles of a blend space that share a speed."""
+
+    speed: float
+    cadence: float  # cycles per second
+    duty: float  # the share of a cycle for which a foot is down
+    lead: float  # the share of a cycle from touchdown until the body is over the foot
+    width: float  # of the track, as a share of the bind pose's
+
+
+class Motion(Record):
+    """Clips in the bank: for each ring, for each direction, `frames` + 1 rows.
+
+    With rings it plays on the shared phase, and without them by its own time.
+    """
+
+    row: float  # negative for an overlay that changes nothing
+    frames: float
+    duration: float
+    loops: int
+    directions: int  # 1, or 4: forward, left, backward, right
+    rings: Sequence[Ring]
+
+
+class Layer(Record):
+    """A state machine and the clips that it plays."""
+
+    states: Sequence[State]
+    motions: Sequence[Motion]
+    bank: Floats
+    width: int  # of a row
+
+
+class Joint(Record):
+    parent: int
+    x: float  # from the parent, in the bind pose
+    y: float
+    z: float
+    anchor: int  # which of an overlay's mesh-space rotations holds it, or -1
+
+
+class Additive(Record):
+    """A joint turns about an axis of its parent, in proportion to a driver."""
+
+    joint: int
+    driver: int
+    x: float
+    y: float
+    z: float
+
+
+class Bone(Record):
+    length: float
+    x: float  # the rotation that points it straight down
+    y: float
+    z: float
+    w: float
+
+
+class Leg(Record):
+    hip: int
+    knee: int
+    ankle: int
+    toe: int
+    joints: Indices  # all that hang from the hip, parents first
+    thigh: Bone
+    shin: Bone
+    bend: float  # 1 if the knee points forward, -1 if backward
+    side: float  # 1 for left, -1 for right
+    phase: float  # of its touchdown
+    x: float  # the ball of the foot in the bind pose
+    y: float
+    z: float
+    ankle_x: float  # from the ball
+    ankle_y: float
+    ankle_z: float
+    heel: float  # the ends of the sole, from the ball
+    tip: float
+
+
+class Rig(Record):
+    joints: Sequence[Joint]
+    legs: Sequence[Leg]
+    additives: Sequence[Additive]
+    shoulders: Indices
+    layered: Indices  # the joints that some overlay changes, in the order of an overlay's row
+    height: float
+    stature: float  # its size against the adult that the tuning is for
+
+
+class Ground(Record):
+    """A level floor, a heightfield, or triangles sorted into a grid over a floor."""
+
+    kind: int
+    rough: int  # feet must look for their places
+    floor: float
+    x: float  # the grid's corner
+    y: float
+    z: float  # added to every height
+    scale: float  # cells per metre
+    columns: int
+    rows: int
+    heights: Floats
+    starts: Indices  # of each cell's items, and the end of the last
+    items: Indices
+    triangles: Floats  # nine numbers each; steep ones are walls
+    wall_starts: Indices
+    wall_items: Indices
+
+
+class Plane(Record):
+    """Inside is where x, y, z dotted with a point exceed `offset`."""
+
+    x: float
+    y: float
+    z: float
+    offset: float
+
+
+class Eye(Record):
+    planes: Sequence[Plane]

@@ -1,0 +1,59 @@
+"""Runs the graph's two state machines, the body's and the overlay's, from their tables."""
+
+from .compiling import inline, routine
+from .scene import Scene, Signals, Work
+from .simd import WIDTH, Mask, bits, flag, floats_of, has_bit, lane, load, lowest, mask_of, minimum, select
+from .state import CHANGED_STATE, Agent, Machine
+from .tables import Layer, Term
+
+LONGEST_CHAIN = 4  # transitions that may follow each other within a tick
+LONGEST_TIME = 3600.0  # s: a state's clock stops here, while float32 can still count ticks
+
+
+@inline
+def _holds(term: Term, agent: Agent, signals: Signals, among: Mask) -> Mask:
+    values = floats_of(signals)
+    for k in range(len(term.conditions)):
+        condition = term.conditions[k]
+        if condition.trigger:
+            value = flag(has_bit(agent.triggers, condition.trigger))
+        else:
+            value = load(values, condition.signal * WIDTH) - load(values, condition.other * WIDTH)
+        among &= (value >= condition.low) & (value <= condition.high)
+    return among
+
+
+@routine
+def _run(layer: Layer, machine: Machine, agent: Agent, work: Work) -> None:
+    machine.time = minimum(machine.time + work.dt, LONGEST_TIME)
+    undecided = bits(agent.size > 0)
+    for _ in range(LONGEST_CHAIN):
+        todo, undecided, before = undecided, 0, machine.state
+        while todo:
+            index = lane(before, lowest(todo))
+            state, waiting = layer.states[int(index)], bits(before == index) & todo
+            todo &= ~waiting
+            work.signals.time = machine.time
+            work.signals.remaining = layer.motions[state.motion].duration - machine.time
+            for k in range(len(state.transitions)):
+                transition = state.transitions[k]
+                for t in range(len(transition.terms)):
+                    taken = _holds(transition.terms[t], agent, work.signals, mask_of(waiting))
+                    if bits(taken):
+                        machine.state = select(taken, transition.target, machine.state)
+                        machine.time = select(taken, 0.0, machine.time)
+                        machine.blend = select(taken, transition.blend, machine.blend)
+                        agent.triggers -= select(taken, transition.terms[t].triggers, 0.0)
+                        waiting, undecided = waiting & ~bits(taken), undecided | bits(taken)
+
+
+def transitions(scene: Scene, agent: Agent, work: Work) -> None:
+    signals, before = work.signals, agent.body.state
+    signals.stepping, signals.turn_rate = agent.stepping, abs(agent.turn_rate)
+    signals.stance, signals.rotation, signals.overlay = agent.stance, agent.rotation, agent.overlay
+    _run(scene.body, agent.body, agent, work)
+    _run(scene.upper, agent.upper, agent, work)
+    changed = agent.body.state != before
+    agent.previous_state = select(changed, before, agent.previous_state)
+    agent.events += flag(changed) * CHANGED_STATE
+    agent.refused, agent.triggers = agent.triggers, 0.0
