@@ -157,6 +157,7 @@ def _label_frame(take: "Take", shot: Shot, frame: int, body: _Body, buffer: Dept
             posed[: len(NAMES)],
             buffer.draw(posed[len(NAMES) :], body.triangles, agent),
         )
+    take._release()
     areas = np.bincount(buffer.owner[buffer.owner >= 0], minlength=count)
 
     depth = np.where(body.known & (projected[..., 2] >= NEAR), projected[..., 2], np.nan)

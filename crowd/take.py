@@ -11,6 +11,7 @@ from .arrays import Bools, Floats, Ids, Integers
 from .content.skeleton import Skeleton
 from .content.skin import Skin
 from .files import PathLike
+from .mapped import gather, pieces, release, scratch
 
 if TYPE_CHECKING:
     from .keypoints import Keypoints
@@ -82,6 +83,7 @@ class Take:
             time = self.time[start : start + BLOCK_ROWS + 1]
             for row in np.flatnonzero(~np.isfinite(time) | (np.diff(time, prepend=time[0]) < 0))[:1]:
                 raise ValueError(f"time[{start + row}] is {time[row]}; give finite times in rising order")
+            release(self.time)
 
     def __len__(self) -> int:
         return len(self.time)
@@ -95,6 +97,7 @@ class Take:
         found = self.id[:0]
         for start in range(0, len(self), 16 * BLOCK_ROWS):
             found = np.union1d(found, self.id[start : start + 16 * BLOCK_ROWS])
+            release(self.id)
         return found
 
     @property
@@ -146,7 +149,11 @@ class Take:
                 moved = self.positions[block, 0, :2] - self.positions[before, 0, :2]
                 fresh = np.hypot(*moved.T) > 0.3 + 12.0 / self.rate  # m: further than any sprinter
             yield block, agent, np.where((waited != 1) | fresh, -1, before)
+            self._release()
             start = block.stop
+
+    def _release(self) -> None:
+        release(*(getattr(self, name) for name in ROW_FIELDS))
 
     def select(
         self,
@@ -160,7 +167,7 @@ class Take:
         if not first <= last:
             raise ValueError(f"start is {start} and end is {end}; give seconds, the earlier first")
         span = slice(*np.searchsorted(self.time, [first - 1e-6, last + 1e-6]).tolist())
-        rows: slice | Integers = span
+        columns = {name: values[span] for name in ROW_FIELDS if (values := getattr(self, name)) is not None}
         if agents is not None:
             # By name, so that an id typed as text finds a numbered agent.
             known = {str(name): name for name in self.agents.tolist()}
@@ -170,14 +177,14 @@ class Take:
                     raise KeyError(
                         f"the take has no agent {name}; its ids start {', '.join(list(known)[:5])}"
                     )
-            rows = span.start + np.flatnonzero(np.isin(self.id[span], [known[name] for name in wanted]))
-        if not len(self.time[rows]):
+            rows = _rows_of(columns["id"], np.array([known[name] for name in wanted], self.id.dtype))
+            columns = {name: gather(values, rows) for name, values in columns.items()}
+        if not len(columns["time"]):
             raise ValueError(
                 f"the selection is empty; the take runs from {self.time[0]:.10g} to {self.time[-1]:.10g} s, "
                 "so choose a time in which the agents are present"
             )
-        columns = {name: getattr(self, name) for name in ROW_FIELDS}
-        return replace(self, **{name: values[rows] for name, values in columns.items() if values is not None})
+        return replace(self, **columns)
 
     def dense(self) -> DenseTake:
         """A copy indexed by [frame, agent]. Its size is frames times agents, so `select` first."""
@@ -239,3 +246,12 @@ class Take:
         from .io.takes import check_target
 
         check_target(path, rows=rows, joints=joints)
+
+
+def _rows_of(ids: Ids, wanted: Ids) -> Integers:
+    rows, count = scratch(ids.shape, np.int64), 0
+    for piece in pieces(ids):
+        found = piece.start + np.flatnonzero(np.isin(ids[piece], wanted))
+        rows[count : count + len(found)], count = found, count + len(found)
+        release(rows)
+    return rows[:count]

@@ -55,9 +55,20 @@ def test_a_large_take_is_mapped_and_can_replace_its_own_file(tmp_path):
     loaded = Take.load(tmp_path / "take.npz")
     assert isinstance(loaded.rotations.base, np.memmap) and loaded.rotations.flags.aligned
     assert_same(take, loaded)
+    one = loaded.select(agents=[1], start=100)
+    np.testing.assert_array_equal(one.rotations, take.rotations[(take.id == 1) & (take.time >= 100)])
+    assert isinstance(one.rotations.base, np.memmap)
     if sys.platform != "win32":
         loaded.select(start=100).save(tmp_path / "take.npz")
         assert_same(take.select(start=100), Take.load(tmp_path / "take.npz"))
+
+
+def test_changes_to_a_copy_on_write_map_survive_being_read(take, tmp_path):
+    np.save(tmp_path / "positions.npy", take.positions)
+    positions = np.load(tmp_path / "positions.npy", mmap_mode="c")
+    positions += 1
+    replace(take, positions=positions).report()
+    np.testing.assert_array_equal(positions, take.positions + 1)
 
 
 def test_format_1_still_loads():

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import tempfile
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import numpy as np
 
 from ...arrays import Floats, Integers
 from ...content import quaternions
+from ...mapped import gather, release, scratch
 from ...take import Take
 
 CHUNK_ROWS = 2048
@@ -59,8 +59,8 @@ class Actor:
         firsts, _, scales = (np.array(column) for column in zip(*self.walks, strict=True))
         for start in range(0, len(self.rows), CHUNK_ROWS):
             rows = np.array(self.rows[start : start + CHUNK_ROWS])
-            frames, root = take.frame_of(rows), take.positions[rows, 0].astype(float)
-            local = take.skeleton.to_local(quaternions.unit(take.rotations[rows].astype(float)))
+            frames, root = take.frame_of(rows), gather(take.positions, rows)[:, 0].astype(float)
+            local = take.skeleton.to_local(quaternions.unit(gather(take.rotations, rows).astype(float)))
             local = quaternions.continuous(np.concatenate([carried, local]))[len(carried) :]
             carried = local[-1:]
             scale = scales[np.searchsorted(firsts, frames, side="right") - 1]
@@ -70,6 +70,7 @@ class Actor:
                     f"id {self.id} has no valid pose at {take.time[row]} s; leave it out with select"
                 )
             ground = np.zeros(len(rows)) if take.ground is None else take.ground[rows].astype(float)
+            release(self.rows, take.time, take.ground)
             yield Motion(frames, root, ground, scale, local)
 
 
@@ -83,12 +84,11 @@ def cast(take: Take) -> list[Actor]:
             walks[agent[at]].append((rows.start + at, int(rank[at])))
         counts += np.bincount(agent, minlength=len(counts))
     ends = np.cumsum(counts)
-    with tempfile.TemporaryFile() as file:
-        index = np.asarray(np.memmap(file, np.int64, "w+", shape=(len(take),)))
-    filled = ends - counts
+    index, filled = scratch((len(take),), np.int64), ends - counts
     for rows, agent, _ in take._blocks():
         index[filled[agent] + _ranks(agent)] = np.arange(rows.start, rows.stop)
         filled += np.bincount(agent, minlength=len(counts))
+        release(index)
     ids, actors = take.agents.tolist(), []
     for id_, name, end, count, begun in zip(
         ids, plain_names(ids, "agent_"), ends, counts, walks, strict=True
@@ -99,6 +99,7 @@ def cast(take: Take) -> list[Actor]:
             firsts.tolist(), (firsts + lengths - 1).tolist(), take.scale_of(starts).tolist(), strict=True
         )
         actors.append(Actor(take, id_, name, index[end - count : end], [Walk(*span) for span in spans]))
+        take._release()
     return actors
 
 

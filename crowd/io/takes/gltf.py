@@ -10,6 +10,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ...files import PathLike, replacing
+from ...mapped import release
 from ...take import Take
 from .cast import Actor, body_y_up, cast, plain_names, rotations_y_up, world_y_up
 from .surfaces import Scenery, influences, linear_colors, normals, scenery
@@ -108,6 +109,7 @@ class _Scene(_Document):
         # A player that ignores the animation shows everyone standing where they enter.
         entry = actor.rows[0]
         place = np.append(take.positions[entry, 0, :2], 0 if take.ground is None else take.ground[entry])
+        release(actor.rows, take.positions, take.ground)
         rest = {"translation": world_y_up(place).tolist(), "scale": [actor.walks[0].scale] * 3}
         parent = self.add("nodes", name=actor.name, extras={"id": str(actor.id)}, **rest)
         self.roots.append(parent)

@@ -13,11 +13,10 @@ from numpy.lib import format as npy
 from ...content.skeleton import Skeleton
 from ...content.skin import Skin
 from ...files import PathLike, replacing
+from ...mapped import LARGE_BYTES, pieces
 from ...take import ROW_FIELDS, Take
 
 FORMAT_VERSION = 1
-MAPPED_BYTES = 1 << 24  # a larger array is mapped from the file rather than read
-_CHUNK_BYTES = 1 << 20
 _ALIGNMENT = 64
 _LOCAL_HEADER = struct.Struct("<26xHH")  # of a zip member: the lengths of its name and its extra field
 _ZIP64_FIELD = 20  # bytes that zipfile adds to the extra field
@@ -54,9 +53,8 @@ def _write_member(archive: zipfile.ZipFile, name: str, values: np.ndarray, offse
     with archive.open(member, "w", force_zip64=True) as stream:
         npy.write_array_header_1_0(stream, header)
         rows = np.atleast_1d(values)
-        step = max(1, _CHUNK_BYTES // max(1, rows[:1].nbytes))
-        for start in range(0, len(rows), step):
-            stream.write(np.ascontiguousarray(rows[start : start + step]).reshape(-1).view(np.uint8).data)
+        for piece in pieces(rows):
+            stream.write(np.ascontiguousarray(rows[piece]).reshape(-1).view(np.uint8).data)
 
 
 def load_npz(path: PathLike) -> Take:
@@ -78,7 +76,7 @@ def load_npz(path: PathLike) -> Take:
 
 def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: PathLike) -> np.ndarray:
     with archive.open(member) as stream:
-        large = member.compress_type == zipfile.ZIP_STORED and member.file_size > MAPPED_BYTES
+        large = member.compress_type == zipfile.ZIP_STORED and member.file_size > LARGE_BYTES
         if large and npy.read_magic(stream) == (1, 0):
             shape, fortran, dtype = npy.read_array_header_1_0(stream)
             if not dtype.hasobject and not fortran:

@@ -7,6 +7,7 @@ import numpy as np
 from ...arrays import Floats, Integers
 from ...content.quaternions import unit
 from ...content.skin import Skin
+from ...mapped import pieces
 from ...take import Take
 from ...viewer.colors import outfits, unpack
 
@@ -49,7 +50,11 @@ def linear_colors(skin: Skin, agent: int | str) -> Floats:
 
 def scenery(take: Take) -> list[Scenery]:
     """The walkable area as a floor, with walls along its edges. Nothing where the ground is not level."""
-    if take.geometry is None or (take.ground is not None and not np.ptp(take.ground) < 0.01):
+    ground = np.zeros(1) if take.ground is None else take.ground
+    level = float(ground[0])
+    if take.geometry is None or not all(
+        np.abs(ground[piece] - level).max() < 0.01 for piece in pieces(ground)
+    ):
         return []
     import shapely
 
@@ -64,7 +69,6 @@ def scenery(take: Take) -> list[Scenery]:
         ) from None
     if not len(triangles):
         return []
-    level = 0.0 if take.ground is None else float(take.ground[0])
 
     def at(xy: Floats, height: float) -> Floats:
         return np.concatenate([xy, np.full((*xy.shape[:-1], 1), level + height)], axis=-1)
