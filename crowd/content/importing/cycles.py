@@ -10,8 +10,10 @@ from ...io.animation.source import slerp
 from ..quaternions import IDENTITY, continuous, inverse, multiply
 from ..skeleton import Skeleton
 from .analysis import GRAVITY, Analysis, analyse, runs
-from .motion import Motion, heading, leg_joints, leg_length, mirror
+from .mirroring import mirror
+from .motion import Motion, heading, leg_joints, leg_length
 from .planting import plant
+from .retarget import retarget
 
 FRAMES = 48  # intervals in a cycle
 
@@ -32,6 +34,23 @@ class Cycle:
     @property
     def direction(self) -> float:
         return float(np.arctan2(self.velocity[1], self.velocity[0]))
+
+    @property
+    def stances(self) -> Floats:
+        """(legs, 2): the phases of touchdown, from 0 to 1, and of lift-off, which may be past 1."""
+        frames = len(self.contacts) - 1
+        found = [runs(down, cyclic=True)[0] for down in self.contacts[:-1].T]
+        return (np.array(found) - [0, 1]) / frames
+
+    @property
+    def travelling(self) -> Motion:
+        """The motion with its travel put back."""
+        return self.motion.moved(self.motion.times[:, None] * np.append(self.velocity, 0.0))
+
+    def hurried(self, rate: float) -> "Cycle":
+        """The same steps, `rate` times as fast."""
+        motion = replace(self.motion, duration=self.motion.duration / rate)
+        return replace(self, motion=motion, velocity=self.velocity * rate)
 
 
 def find_cycle(skeleton: Skeleton, motion: Motion, analysis: Analysis | None = None) -> Cycle | None:
@@ -80,11 +99,13 @@ def find_cycle(skeleton: Skeleton, motion: Motion, analysis: Analysis | None = N
     stride = stride.moved(-stride.times[:, None] * mean_velocity)
     stride = stride.moved((skeleton.rest[0] - stride.pelvis[:-1].mean(axis=0)) * [1, 1, 0])
     down = _one_stance_each(contacts[np.round(np.linspace(start, end, FRAMES + 1)).astype(int)])
-    if not down.any(axis=0).all() or down.all(axis=0).any():
+    if not down.any(axis=0).all():
         return None
     down = _never_airborne(skeleton, stride, mean_velocity, down)
-    stride, mean_velocity = plant(skeleton, stride, mean_velocity, down, fit_speed=analysis.in_place)
-    return _from_left_touchdown(Cycle(stride, mean_velocity[:2], down, flaw(best)))
+    if down.all(axis=0).any():
+        return None
+    cycle = _evened(_from_left_touchdown(Cycle(stride, mean_velocity[:2], down, flaw(best))))
+    return _planted(skeleton, cycle, fit_speed=analysis.in_place)
 
 
 def close(motion: Motion) -> Motion:
@@ -103,6 +124,42 @@ def mirror_cycle(skeleton: Skeleton, cycle: Cycle) -> Cycle:
         cycle.contacts[:, np.arange(cycle.contacts.shape[1]) ^ 1],
     )
     return _from_left_touchdown(Cycle(motion, cycle.velocity * [1, -1], contacts, cycle.flaw))
+
+
+def reverse_cycle(cycle: Cycle) -> Cycle:
+    """Played backwards, which passes for walking backwards."""
+    motion = Motion(cycle.motion.rotations[::-1], cycle.motion.pelvis[::-1], cycle.motion.duration)
+    return _from_left_touchdown(Cycle(motion, -cycle.velocity, cycle.contacts[::-1], cycle.flaw))
+
+
+def retarget_cycle(cycle: Cycle, source: Skeleton, target: Skeleton, *, arm_spread: float = 0.0) -> Cycle:
+    """The stride scales with the legs and its time with their square root, as a pendulum's does."""
+    scale = leg_length(target) / leg_length(source)
+    motion = retarget(cycle.motion, source, target, arm_spread=arm_spread)
+    moved = replace(cycle, motion=motion, velocity=cycle.velocity * scale)
+    return _planted(target, moved, fit_speed=False).hurried(scale**-0.5)
+
+
+def _planted(skeleton: Skeleton, cycle: Cycle, *, fit_speed: bool) -> Cycle:
+    velocity = np.append(cycle.velocity, 0.0)
+    motion, velocity = plant(skeleton, cycle.motion, velocity, cycle.contacts, fit_speed=fit_speed)
+    return replace(
+        cycle, motion=replace(motion, rotations=continuous(motion.rotations)), velocity=velocity[:2]
+    )
+
+
+def _evened(cycle: Cycle) -> Cycle:
+    """Time bent a little, so that a biped's right foot lands at phase 0.5 and all its cycles blend."""
+    late = cycle.stances[1, 0] - 0.5
+    if cycle.contacts.shape[1] > 2 or abs(late) > 0.07:
+        return cycle
+    phase = np.linspace(0, 1, len(cycle.contacts))
+    at = (phase + late * np.sin(np.pi * phase) ** 2) * (len(phase) - 1)
+    motion = cycle.travelling.sampled(at)
+    motion = motion.moved(-motion.times[:, None] * np.append(cycle.velocity, 0.0))
+    contacts = cycle.contacts[np.round(at).astype(int)]
+    steps = contacts.any(axis=0) & ~contacts.all(axis=0)
+    return replace(cycle, motion=motion, contacts=contacts) if steps.all() else cycle
 
 
 def _twice(loop: Motion) -> Motion:
@@ -133,14 +190,15 @@ def _one_stance_each(contacts: Bools) -> Bools:
 
 
 def _never_airborne(skeleton: Skeleton, stride: Motion, velocity: Floats, down: Bools) -> Bools:
-    """Too slow to be a run, a stride has its stances lengthened until they overlap."""
-    if velocity @ velocity > 0.3 * GRAVITY * leg_length(skeleton) or down.shape[1] > 2:
+    """Too slow to be a run, a stride has its stances lengthened until those of each pair of legs overlap."""
+    if velocity @ velocity > 0.3 * GRAVITY * leg_length(skeleton):
         return down
     ankles = skeleton.to_world(stride.rotations, stride.pelvis)[0][:, leg_joints(skeleton)[:, 2]]
     backwards, down = np.gradient(ankles @ -velocity, axis=0)[:-1], down[:-1].copy()
-    for _ in range(len(down)):
+    for _ in range(down.size):
         # A step from one frame to the next is supported if one foot is down in both.
-        open_steps = ~(down & np.roll(down, -1, axis=0)).any(axis=1, keepdims=True)
+        held = down & np.roll(down, -1, axis=0)
+        open_steps = ~(held | held[:, np.arange(held.shape[1]) ^ 1])
         ends = ~down & ((np.roll(down, -1, axis=0) & open_steps) | np.roll(down & open_steps, 1, axis=0))
         if not ends.any():
             break

@@ -6,12 +6,16 @@ import numpy as np
 
 from ...io.animation import Animation
 from .analysis import analyse
+from .casting import cast
 from .library import Library, gather
 from .motion import leg_joints
 from .names import ROLES
 from .overrides import Overrides
+from .repertoire import Repertoire
 from .rig import identify
 from .roles import missing_roles
+from .titles import USES
+from .transitions import KINDS
 
 
 def describe_sources(sources: list[Animation], overrides: Overrides) -> str:
@@ -35,7 +39,20 @@ def describe_sources(sources: list[Animation], overrides: Overrides) -> str:
     lines["mesh"] = "none" if rig.skin is None else f"{len(rig.skin.triangles):,} triangles"
     header = ["clip", "seconds", "speed m/s", "direction", "travel", "loops", "contacts (share of time down)"]
     rows = [_clip_row(library, name) for name in library.clips]
-    return _page(lines, found | dict.fromkeys(rig.derived, "(derived)"), [header, *rows])
+    page = _page(lines, found | dict.fromkeys(rig.derived, "(derived)"), [header, *rows])
+    return f"{page}\n\n{describe_uses(cast(library, overrides.clips))}" if rows else page
+
+
+def describe_uses(repertoire: Repertoire) -> str:
+    """Which clip serves for what, and at what speed."""
+    rows = [["use", "speed m/s", "from"]]
+    for use in (use for use in dict.fromkeys([*USES, *repertoire.actions]) if use in repertoire.sources):
+        speed = f"{repertoire.cycles[use].speed:.2f}" if use in repertoire.cycles else "-"
+        rows.append([use, speed, repertoire.sources[use]])
+    for kind in KINDS:
+        if count := sum(name.startswith(kind) for name in repertoire.transitions):
+            rows.append([kind, "-", f"{count} stretches for pose search, mirror images included"])
+    return table(rows) if rows[1:] else "no clip has a use; name some under [clips] in an overrides file"
 
 
 def table(rows: list[list[str]]) -> str:

@@ -8,7 +8,7 @@ from ...arrays import Floats, Integers
 from ...io.animation.source import slerp
 from .. import quaternions
 from ..skeleton import Skeleton
-from .names import LEG, LEGS, opposite
+from .names import LEG, LEGS
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +29,15 @@ class Motion:
 
     def between(self, start: float, end: float, frames: int) -> "Motion":
         """The part between two frame numbers, which need not be whole, resampled."""
-        at = np.linspace(start, end, frames)
+        return self.sampled(np.linspace(start, end, frames))
+
+    def sampled(self, at: Floats) -> "Motion":
+        """The poses at rising frame numbers, spread evenly over the time from the first to the last."""
         before = np.clip(at.astype(int), 0, len(self.pelvis) - 1)
         after, t = np.minimum(before + 1, len(self.pelvis) - 1), (at - before)[:, None]
         rotations = slerp(self.rotations[before], self.rotations[after], t[..., None])
         pelvis = self.pelvis[before] * (1 - t) + self.pelvis[after] * t
-        return Motion(quaternions.unit(rotations), pelvis, (end - start) * self.frame_time)
+        return Motion(quaternions.unit(rotations), pelvis, float(at[-1] - at[0]) * self.frame_time)
 
     def turned(self, yaw: Floats | float) -> "Motion":
         """Turned about the world's z axis, by one angle or one for each frame."""
@@ -64,17 +67,3 @@ def heading(rotation: Floats) -> Floats:
     """The yaw of (frames, 4) world rotations, unwrapped. Taken from the side axis, it ignores pitch."""
     left = quaternions.rotate(rotation, np.array([0.0, 1.0, 0.0]))
     return np.unwrap(np.arctan2(-left[:, 0], left[:, 1]))
-
-
-def mirror(skeleton: Skeleton, motion: Motion) -> Motion:
-    """Left for right. The bind pose must be symmetric; `retarget` serves for one that is not."""
-    twins = np.arange(len(skeleton.names))
-    by_role = {joint: skeleton.roles.get(opposite(role), joint) for role, joint in skeleton.roles.items()}
-    reflected = skeleton.rest * [1, -1, 1]
-    for joint, parent in enumerate(skeleton.parents[1:], 1):
-        others = np.flatnonzero(skeleton.parents == twins[parent])
-        if joint in by_role:
-            twins[joint] = by_role[joint]
-        elif len(others):
-            twins[joint] = others[np.linalg.norm(skeleton.rest[others] - reflected[joint], axis=1).argmin()]
-    return Motion(motion.rotations[:, twins] * [-1, 1, -1, 1], motion.pelvis * [1, -1, 1], motion.duration)

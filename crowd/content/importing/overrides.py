@@ -40,10 +40,10 @@ def read_overrides(path: PathLike | None) -> Overrides:
         raise ValueError(f"{path}: {error}") from None
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
+def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """The end of a message about an unknown name."""
     names = list(known)
-    if close := get_close_matches(word, names):
+    if close := get_close_matches(word, names, cutoff=cutoff):
         return f"did you mean {' or '.join(map(repr, close))}?"
     return f"choose from {', '.join(names[:40])}{' ...' * (len(names) > 40)}"
 

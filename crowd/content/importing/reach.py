@@ -36,11 +36,11 @@ def reach(skeleton: Skeleton, motion: Motion, ankles: Floats) -> Motion:
     return Motion(local, motion.pelvis, motion.duration)
 
 
-def shortfall(skeleton: Skeleton, motion: Motion, ankles: Floats) -> Floats:
-    """(frames, legs) m by which the pelvis must sink for each ankle to be within reach."""
+def shortfall(skeleton: Skeleton, motion: Motion, ankles: Floats, extension: float = 1.0) -> Floats:
+    """(frames, legs) m by which the pelvis must sink for each ankle to be within `extension` legs."""
     legs = leg_joints(skeleton)
     positions = skeleton.to_world(motion.rotations, motion.pelvis)[0]
-    length = np.linalg.norm(np.diff(skeleton.rest[legs[:, :3]], axis=1), axis=2).sum(axis=1)
+    length = extension * np.linalg.norm(np.diff(skeleton.rest[legs[:, :3]], axis=1), axis=2).sum(axis=1)
     apart = positions[:, legs[:, 0]] - ankles
     highest = np.sqrt(np.maximum(length**2 - np.sum(apart[..., :2] ** 2, axis=-1), 0))
     return np.clip(apart[..., 2] - highest, 0, 0.15 * length)

@@ -58,7 +58,9 @@ class Rig:
         turned = rotation_of(self.axes @ world[..., :3, :3])
         local = self.skeleton.to_local(quaternions.multiply(turned, quaternions.inverse(self.bind)))
         places = world[..., :3, 3] @ self.axes.T * self.unit - self.origin
-        motion = Motion(local, places[:, 0], duration)
+        frames = _without_padding(world)
+        local, places = local[:frames], places[:frames]
+        motion = Motion(local, places[:, 0], duration * (frames - 1) / (len(times) - 1))
         motion = reach(self.skeleton, motion, places[:, leg_joints(self.skeleton)[:, 2]])
         return replace(motion, rotations=quaternions.continuous(motion.rotations))
 
@@ -122,6 +124,14 @@ def import_rig(
     return Rig(
         skeleton, skin, unit, unit_name, up, facing, tuple(derived.values()), nodes, turns, axes, origin
     )
+
+
+def _without_padding(world: Floats) -> int:
+    """The number of frames, less those of a finished loop that an exporter held to the end of the scene."""
+    change = np.abs(world[..., :3, :3] - world[-1, :, :3, :3]).max(axis=(1, 2, 3))
+    moving = np.flatnonzero(change > 0.002 * change.max())
+    padded = len(moving) > 0 and moving[-1] < 0.8 * len(world) and change[0] < 0.05 * change.max()
+    return int(moving[-1]) + 2 if padded else len(world)
 
 
 def _check_legs(bones: Bones, roles: Roles, overrides: Overrides) -> None:
