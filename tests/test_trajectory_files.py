@@ -78,8 +78,9 @@ def test_sumo_marks_rides_and_turns_its_angles(tmp_path):
         (FCD.replace("<person", "<container"), "no <person>"),
         (FCD.replace('x="0" y="1"', ""), "line 4: the attribute 'x' is missing"),
         (FCD.replace("<fcd-export>", '<!-- <fcd-output.geo value="true"/> --><fcd-export>'), "longitude"),
+        (FCD.replace("UTF-8", "UTF-9"), "line 1: unknown encoding"),
     ],
-    ids=["cut", "routes", "empty", "attribute", "geo"],
+    ids=["cut", "routes", "empty", "attribute", "geo", "encoding"],
 )
 def test_other_xml_is_refused(tmp_path, text, message):
     (tmp_path / "fcd.xml").write_text(text, encoding="utf-8")

@@ -70,7 +70,7 @@ def read_sumo(stream: BufferedIOBase, source: str) -> Samples:
         raise ValueError(
             f"{place}: the attribute {error} is missing; add it to --fcd-output.attributes"
         ) from None
-    except ValueError as error:
+    except (ValueError, LookupError) as error:
         raise ValueError(f"{source}, line {parser.CurrentLineNumber}: {error}") from None
     if not reader.rows:
         raise ValueError(

@@ -164,7 +164,7 @@ def _read_plain(table: _Table, columns: Mapping[str, Column]) -> dict[str, Any] 
         cells = split(table.lines[table.first], table.delimiter)
         if len(cells) == table.width and re.fullmatch(r"0|[1-9]\d*", cells[columns["id"].place]):
             types[columns["id"].place] = "i8"
-    rows = [line for line in table.lines[table.first :] if not _is_remark(line)]
+    rows = [line for line in table.lines[table.first :] if line[:1].isdigit() or not _is_remark(line)]
     try:
         records = np.loadtxt(rows, ",".join(types), None, table.delimiter, quotechar='"', ndmin=1)
     except ValueError:

@@ -40,7 +40,9 @@ def decode(data: bytes, source: str) -> str:
         raise ValueError(
             f"{source} is not a trajectory file; give a table of text, SQLite, HDF5 or SUMO's XML"
         )
-    return re.sub(r"\r+\n|\r", "\n", text).replace("\ufeff", "").rstrip("\x1a")
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\ufeff", "").rstrip("\x1a")
 
 
 def split(line: str, delimiter: str | None) -> list[str]:
