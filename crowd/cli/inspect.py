@@ -3,7 +3,7 @@
 import warnings
 from pathlib import Path
 
-_RIG_STARTS = (b"glTF", b"HIERARCHY", b"Kaydara FBX")
+_RIG_STARTS = (b"GLTF", b"HIERARCHY", b"KAYDARA FBX")
 
 
 def inspect(
@@ -56,17 +56,17 @@ def inspect(
 
 
 def _kind(file: Path) -> str:
-    from ..io.animation import SUFFIXES
+    from ..io.animation import SUFFIXES, leading_text
 
     if not file.exists():
         raise FileNotFoundError(f"there is no file {file}; check the name and the folder")
     if file.is_dir() or file.suffix.lower() in SUFFIXES:
         return "a rig"
     with file.open("rb") as stream:
-        start = stream.read(16)
+        start = stream.read(256)
     if (start.startswith(b"PK\3\4") and not file.suffix) or file.suffix.lower() == ".npz":
         return "a take"
-    return "a rig" if start.startswith(_RIG_STARTS) else "trajectories"
+    return "a rig" if leading_text(start).upper().startswith(_RIG_STARTS) else "trajectories"
 
 
 def _describe_take(file: Path) -> str:

@@ -95,7 +95,9 @@ def _treadmill(feet: Floats, speeds: Floats, heights: Floats, length: float) -> 
     agreeing = low[unit(low) @ direction > 0.8]
     if len(agreeing) < 0.55 * len(low):
         return np.zeros(2)
-    ground = agreeing.mean(axis=0)
+    # The first and last frames of a contact are slower than the ground.
+    along = agreeing @ direction
+    ground = agreeing[along >= 0.75 * np.median(along)].mean(axis=0)
     # In a gait every foot sweeps to and fro; in a lunge only one does.
     sweeps = np.ptp(feet[:, :, 0, :2] @ direction, axis=0)
     walks = sweeps.min() > max(0.15 * length, 0.45 * sweeps.max())

@@ -141,11 +141,18 @@ def retarget_cycle(cycle: Cycle, source: Skeleton, target: Skeleton, *, arm_spre
 
 
 def _planted(skeleton: Skeleton, cycle: Cycle, *, fit_speed: bool) -> Cycle:
-    velocity = np.append(cycle.velocity, 0.0)
-    motion, velocity = plant(skeleton, cycle.motion, velocity, cycle.contacts, fit_speed=fit_speed)
-    return replace(
-        cycle, motion=replace(motion, rotations=continuous(motion.rotations)), velocity=velocity[:2]
-    )
+    """A runner's stance loses the frames in which its leg cannot reach the ground."""
+    velocity, points = np.append(cycle.velocity, 0.0), leg_joints(skeleton)[:, 2:]
+    motion, fitted = plant(skeleton, cycle.motion, velocity, cycle.contacts, fit_speed=fit_speed)
+    heights = skeleton.to_world(motion.rotations, motion.pelvis)[0][:, points, 2] - skeleton.rest[points, 2]
+    reached = cycle.contacts & (heights.min(axis=2) < 0.02 * leg_length(skeleton))
+    if not cycle.contacts.any(axis=1).all() and reached.any(axis=0).all():
+        shorter = _one_stance_each(reached)
+        if shorter.sum() < cycle.contacts.sum():
+            return _planted(
+                skeleton, _from_left_touchdown(replace(cycle, contacts=shorter)), fit_speed=fit_speed
+            )
+    return replace(cycle, motion=replace(motion, rotations=continuous(motion.rotations)), velocity=fitted[:2])
 
 
 def _evened(cycle: Cycle) -> Cycle:

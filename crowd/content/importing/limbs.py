@@ -1,6 +1,6 @@
 """Limbs from the shape of the tree alone, for rigs whose names say too little."""
 
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -63,7 +63,9 @@ def main_joints(bones: Bones, chain: Chain) -> Chain:
     def score(triple: tuple[int, int, int]) -> float:
         a, b, c = (chain[index] for index in triple)
         upper, lower = bones.distance(a, b), bones.distance(b, c)
-        return min(upper, lower) - 0.3 * abs(upper - lower)
+        # Twist bones divide a bone evenly; a hand in line with its forearm does not.
+        parts = [[bones.distance(*pair) for pair in pairwise(chain[i : j + 1])] for i, j in pairwise(triple)]
+        return min(upper, lower) - 0.3 * abs(upper - lower) - 0.4 * sum(max(p) - min(p) for p in parts)
 
     triples = combinations(range(min(len(chain), 16)), 3)
     best = max((t for t in triples if straight(*t[:2]) and straight(*t[1:])), key=score, default=None)

@@ -5,7 +5,7 @@ import numpy as np
 from ...arrays import Floats
 from ..quaternions import between, inverse, multiply, rotate, unit
 from ..skeleton import Skeleton
-from .motion import Motion, leg_joints
+from .motion import Motion, leg_joints, leg_length
 
 
 def reach(skeleton: Skeleton, motion: Motion, ankles: Floats) -> Motion:
@@ -43,7 +43,7 @@ def shortfall(skeleton: Skeleton, motion: Motion, ankles: Floats, extension: flo
     length = extension * np.linalg.norm(np.diff(skeleton.rest[legs[:, :3]], axis=1), axis=2).sum(axis=1)
     apart = positions[:, legs[:, 0]] - ankles
     highest = np.sqrt(np.maximum(length**2 - np.sum(apart[..., :2] ** 2, axis=-1), 0))
-    return np.clip(apart[..., 2] - highest, 0, 0.15 * length)
+    return np.clip(apart[..., 2] - highest, 0, 0.15 * leg_length(skeleton))
 
 
 def _bend_side(skeleton: Skeleton, hip: int, knee: int, ankle: int) -> float:

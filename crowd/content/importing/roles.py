@@ -25,7 +25,7 @@ def find_roles(bones: Bones, declared: Roles, legs: int | None) -> Roles:
             _limb(bones, roles, side, ARM[1:4], shapes[1], chains, named=True)
     _trunk(bones, roles, chains, four)
     for side in () if four else SIDES:
-        _clavicle_and_fingers(bones, roles, side, chains)
+        _clavicle_and_fingers(bones, roles, side)
     return roles
 
 
@@ -135,7 +135,7 @@ def _pelvis(bones: Bones, roles: Roles, hips: Chain, shoulders: Chain) -> int | 
     return fork
 
 
-def _clavicle_and_fingers(bones: Bones, roles: Roles, side: str, chains: dict[int, Chain]) -> None:
+def _clavicle_and_fingers(bones: Bones, roles: Roles, side: str) -> None:
     if (shoulder := roles.get(f"{side}_shoulder")) is not None:
         shared = bones.line(roles.get(f"{SIDES[side == 'left']}_shoulder", roles.get("head", -1)))
         own = [
@@ -145,11 +145,13 @@ def _clavicle_and_fingers(bones: Bones, roles: Roles, side: str, chains: dict[in
         if clavicle is not None or own:
             roles.setdefault(f"{side}_clavicle", own[0] if clavicle is None else clavicle)
     if (wrist := roles.get(f"{side}_wrist")) is not None:
+        hand = [bone for bone in bones.parents if wrist in bones.line(bone)[:-1]]
         digits = [
             bone
-            for bone in chains[wrist][1:]
-            if any(word in bones.labels[bone].stem for word in ("mid", "finger", "index"))
-            and not any(word in bones.labels[bone].stem for word in ("carpal", "palm"))
+            for word in ("mid", "finger", "index")
+            for bone in hand
+            if word in bones.labels[bone].stem
+            and not any(other in bones.labels[bone].stem for other in ("carpal", "palm", "thumb"))
             and bones.distance(bone, wrist) > 0
             and bone not in roles.values()
         ]

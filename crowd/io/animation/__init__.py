@@ -5,7 +5,7 @@ from pathlib import Path
 from ...files import PathLike
 from .source import MAX_BYTES, Animation
 
-__all__ = ["SUFFIXES", "Animation", "read_animation"]
+__all__ = ["SUFFIXES", "Animation", "leading_text", "read_animation"]
 
 SUFFIXES = (".bvh", ".fbx", ".glb", ".gltf", ".vrm")
 
@@ -29,9 +29,13 @@ def read_animation(path: PathLike) -> Animation:
         raise ValueError(f"{file}: {error}") from None
 
 
+def leading_text(data: bytes) -> bytes:
+    """The start of a file without byte-order marks and NULs, so that UTF-16 reads as ASCII."""
+    return data[:4096].translate(None, b"\0\xef\xbb\xbf\xfe\xff").lstrip()
+
+
 def _parse(file: Path, data: bytes) -> Animation:
-    # Dropping byte-order marks and NULs makes the start of UTF-16 text read as ASCII.
-    start = data[:4096].translate(None, b"\0\xef\xbb\xbf\xfe\xff").lstrip()
+    start = leading_text(data)
     suffix = file.suffix.lower()
     if not start:
         raise ValueError("the file is empty; export it again")
