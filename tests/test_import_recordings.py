@@ -79,6 +79,7 @@ def test_quadrupeds_walk_and_run_on_four_planted_feet(load, file):
         moves = np.linalg.norm(np.diff(feet[..., :2], axis=0), axis=3).min(axis=2)
         held = cycle.contacts[1:] & cycle.contacts[:-1]
         assert held.any(axis=0).all()
+        assert use == "run_forward" or held.reshape(-1, 2, 2).any(axis=2).all()  # Each pair has a foot down.
         assert moves[held].mean() <= 0.04 * cycle.speed * cycle.motion.frame_time, use
 
 

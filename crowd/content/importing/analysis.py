@@ -12,13 +12,10 @@ from .motion import Motion, heading, leg_joints, leg_length
 GRAVITY = 9.81  # m/s^2
 
 
-@dataclass(frozen=True, eq=False)
-class Analysis:
-    contacts: Bools  # (frames, legs)
-    velocity: Floats  # (2,) m/s over the ground, on average: forward and to the left of the body
-    treadmill: Floats  # (2,) m/s that an in-place clip leaves out of its travel; zero for one that travels
-    turn: float  # rad, from the first frame to the last
-    loops: bool
+class Travel:
+    """Something with a mean velocity over the ground."""
+
+    velocity: Floats
 
     @property
     def speed(self) -> float:
@@ -28,6 +25,15 @@ class Analysis:
     def direction(self) -> float:
         """Of travel, counter-clockwise from straight ahead [rad]."""
         return float(np.arctan2(self.velocity[1], self.velocity[0]))
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis(Travel):
+    contacts: Bools  # (frames, legs)
+    velocity: Floats  # (2,) m/s over the ground, on average: forward and to the left of the body
+    treadmill: Floats  # (2,) m/s that an in-place clip leaves out of its travel; zero for one that travels
+    turn: float  # rad, from the first frame to the last
+    loops: bool
 
     @property
     def in_place(self) -> bool:

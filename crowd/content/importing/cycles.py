@@ -9,7 +9,7 @@ from ...arrays import Bools, Floats
 from ...io.animation.source import slerp
 from ..quaternions import IDENTITY, continuous, inverse, multiply
 from ..skeleton import Skeleton
-from .analysis import GRAVITY, Analysis, analyse, runs
+from .analysis import GRAVITY, Analysis, Travel, analyse, runs
 from .mirroring import mirror
 from .motion import Motion, heading, leg_joints, leg_length
 from .planting import plant
@@ -19,21 +19,13 @@ FRAMES = 48  # intervals in a cycle
 
 
 @dataclass(frozen=True, eq=False)
-class Cycle:
+class Cycle(Travel):
     """One stride, in place and facing +x. The last frame repeats the first."""
 
     motion: Motion
     velocity: Floats  # (2,) m/s
     contacts: Bools  # (frames, legs), one stretch for each leg
     flaw: float  # how far the recording was from steady and periodic; 0 is perfect, 1 barely usable
-
-    @property
-    def speed(self) -> float:
-        return float(np.linalg.norm(self.velocity))
-
-    @property
-    def direction(self) -> float:
-        return float(np.arctan2(self.velocity[1], self.velocity[0]))
 
     @property
     def stances(self) -> Floats:
@@ -198,7 +190,7 @@ def _one_stance_each(contacts: Bools) -> Bools:
 
 def _never_airborne(skeleton: Skeleton, stride: Motion, velocity: Floats, down: Bools) -> Bools:
     """Too slow to be a run, a stride has its stances lengthened until those of each pair of legs overlap."""
-    if velocity @ velocity > 0.3 * GRAVITY * leg_length(skeleton):
+    if velocity @ velocity > (0.5 if down.mean() > 0.38 else 0.3) * GRAVITY * leg_length(skeleton):
         return down
     ankles = skeleton.to_world(stride.rotations, stride.pelvis)[0][:, leg_joints(skeleton)[:, 2]]
     backwards, down = np.gradient(ankles @ -velocity, axis=0)[:-1], down[:-1].copy()
