@@ -1,1 +1,68 @@
-"""Batched crowd animation: gaits, layering and planted feet for very many agents."""
+"""Batched crowd animation: gaits, layering and planted feet for a hundred thousand agents."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .animation import animate
+    from .content.character import Character
+    from .content.clip import BlendSpace, Clip, Stride
+    from .graph.graph import Graph
+    from .graph.tuning import Tuning
+    from .io.animation import read_animation
+    from .io.trajectories import read_trajectories
+    from .people import Crowd
+    from .results import Events, Pose
+    from .take import Take
+    from .tracks import Tracks
+    from .world.camera import Camera
+    from .world.terrain import Terrain
+
+# Each name is imported when it is first used, so that `import crowd` costs nothing.
+_HOMES = {
+    "BlendSpace": "content.clip",
+    "Camera": "world.camera",
+    "Character": "content.character",
+    "Clip": "content.clip",
+    "Crowd": "people",
+    "Events": "results",
+    "Graph": "graph.graph",
+    "Pose": "results",
+    "Stride": "content.clip",
+    "Take": "take",
+    "Terrain": "world.terrain",
+    "Tracks": "tracks",
+    "Tuning": "graph.tuning",
+    "animate": "animation",
+    "read_animation": "io.animation",
+    "read_trajectories": "io.trajectories",
+}
+__all__ = [
+    "BlendSpace",
+    "Camera",
+    "Character",
+    "Clip",
+    "Crowd",
+    "Events",
+    "Graph",
+    "Pose",
+    "Stride",
+    "Take",
+    "Terrain",
+    "Tracks",
+    "Tuning",
+    "animate",
+    "read_animation",
+    "read_trajectories",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'crowd' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

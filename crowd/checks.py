@@ -1,0 +1,66 @@
+"""Checks on what callers pass in. Each returns a clean value, or raises a ValueError that names the cure."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .arrays import Floats
+
+
+def numbers(name: str, values: ArrayLike, *, low: float = -1e30, high: float = 1e30, unit: str = "") -> Floats:
+    """Finite float64 or float32 values within a range, in any shape."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind not in "fiubO" or (array.dtype.kind == "O" and any(v is None for v in array.flat)):
+            raise TypeError(f"it holds {array.dtype if array.ndim else repr(values)}")
+        if np.ma.is_masked(values):
+            raise TypeError("some are masked")
+        if array.dtype != np.float32:
+            array = array.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must be numbers, in rows of equal length: {error}") from None
+    if array.size and not (array.min() >= low and array.max() <= high):
+        where = tuple(np.argwhere(~((array >= low) & (array <= high)))[0].tolist())
+        place = f"[{', '.join(map(str, where))}]" if where else ""
+        limits = f" from {low:g} to {high:g} {unit}".rstrip() if np.isfinite(array[where]) else ""
+        raise ValueError(f"{name}{place} is {array[where]:g}; give finite numbers{limits}")
+    return array
+
+
+def number(name: str, value: Any, *, low: float = -1e30, high: float = 1e30, unit: str = "") -> float:
+    array = numbers(name, value, low=low, high=high, unit=unit)
+    if array.ndim:
+        raise ValueError(f"{name} has shape {array.shape}; give one number")
+    return float(array)
+
+
+def whole(name: str, value: Any, *, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not low <= int(value) <= high:
+        raise ValueError(f"{name} is {value!r}; give a whole number from {low} to {high}")
+    return int(value)
+
+
+def point(name: str, values: ArrayLike, *, size: int = 3) -> Floats:
+    array = numbers(name, values)
+    if array.shape != (size,):
+        raise ValueError(f"{name} has shape {array.shape}; give {size} numbers")
+    return array.astype(np.float64)
+
+
+def each(name: str, values: ArrayLike, count: int, **limits: Any) -> Floats:
+    """One number for all of `count` agents, or one for each."""
+    array = numbers(name, values, **limits)
+    if array.shape not in ((), (1,), (count,)):
+        raise ValueError(f"{name} has shape {array.shape}; give one number, or one for each of {count} agents")
+    return np.broadcast_to(array, (count,))
+
+
+def rows(name: str, values: ArrayLike, count: int | None, widths: tuple[int, ...], **limits: Any) -> Floats:
+    """One vector for all of `count` agents, or one for each. With no count, as many as were given."""
+    array = numbers(name, values, **limits)
+    table = array.reshape(0, widths[0]) if array.shape == (0,) else array[None] if array.ndim == 1 else array
+    if table.ndim != 2 or table.shape[1] not in widths or (count is not None and len(table) not in (1, count)):
+        shapes = " or ".join(f"({'n' if count is None else count}, {width})" for width in widths)
+        raise ValueError(f"{name} has shape {array.shape}; give {shapes}, a row for each agent, or one row for all")
+    return table if count is None else np.broadcast_to(table, (count, table.shape[1]))

@@ -1,0 +1,77 @@
+"""A skeleton, its skin and its motion: everything that a crowd needs to know of a body."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cache, cached_property
+
+from ..files import PathLike
+from .clip import BlendSpace, Clip
+from .skeleton import Skeleton
+from .skin import Skin
+
+LEGS = ("left", "right", "front_left", "front_right")
+LEG_PARTS = ("hip", "knee", "ankle", "toe")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Character:
+    """The graph's states name its `motions`. Each leg's hip, knee, ankle and toe must have their roles."""
+
+    skeleton: Skeleton
+    motions: Mapping[str, Clip | BlendSpace]
+    _: KW_ONLY
+    name: str = "character"
+    make_skin: Callable[[], Skin | None] = lambda: None  # called once, when the skin is first needed
+    sole: tuple[float, float] = (-0.195, 0.065)  # m from the ball of a foot to its heel and its tip
+    landings: Mapping[str, float] = field(default_factory=dict)  # a leg's phase, if not 0 or a half
+
+    def __post_init__(self) -> None:
+        roles = self.skeleton.roles
+        for leg in {*LEGS[:2], *self.legs}:
+            joints = []
+            for role in (f"{leg}_{part}" for part in LEG_PARTS):
+                if role not in roles:
+                    raise ValueError(f"foot IK needs a joint with the role {role!r}, and {self.name} has none")
+                if joints and roles[role] not in self.skeleton.below(joints[-1])[1:]:
+                    raise ValueError(f"the joint with the role {role!r} must hang from the one above it")
+                joints.append(roles[role])
+        for name, motion in self.motions.items():
+            if not isinstance(motion, Clip | BlendSpace):
+                raise ValueError(f"the motion {name!r} is a {type(motion).__name__}; give a Clip or a BlendSpace")
+            for clip in [motion] if isinstance(motion, Clip) else [c for ring in motion.rings for c in ring]:
+                if clip.rotations.shape[1] != len(self.skeleton.names):
+                    raise ValueError(
+                        f"the motion {name!r} has {clip.rotations.shape[1]} joints, "
+                        f"and the skeleton has {len(self.skeleton.names)}"
+                    )
+
+    def __repr__(self) -> str:
+        return f"Character({self.name!r}, {len(self.skeleton.names)} joints, {len(self.motions)} motions)"
+
+    @property
+    def legs(self) -> tuple[str, ...]:
+        """In the order of `Pose.contacts`."""
+        return tuple(leg for leg in LEGS if f"{leg}_hip" in self.skeleton.roles)
+
+    @cached_property
+    def skin(self) -> Skin | None:
+        return self.make_skin()
+
+    def with_motions(self, **motions: Clip | BlendSpace) -> "Character":
+        """A copy that has these motions too, in place of any of the same names."""
+        return replace(self, motions={**self.motions, **motions})
+
+    @staticmethod
+    @cache
+    def human() -> "Character":
+        """The built-in human."""
+        from .human.motions import human_character
+
+        return human_character()
+
+    @staticmethod
+    def load(path: PathLike) -> "Character":
+        """From a rig, a folder of clips, or a saved character."""
+        from .importing.loading import load_character
+
+        return load_character(path)

@@ -1,0 +1,126 @@
+"""The order of the stages, and the memory that they run in."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..arrays import Floats
+from ..kernels.additives import additives
+from ..kernels.compiling import compiled
+from ..kernels.drivers import drivers
+from ..kernels.fading import fading
+from ..kernels.foot_ik import foot_ik
+from ..kernels.foot_targets import foot_targets
+from ..kernels.footfalls import footfalls
+from ..kernels.kinematics import kinematics
+from ..kernels.layering import layering
+from ..kernels.movement import movement
+from ..kernels.output import output
+from ..kernels.rotation import rotation
+from ..kernels.sampling import sampling
+from ..kernels.scene import ANCHORS, Curves, Drivers, Pick, Placed, Reach, Scene, Signals, Stride, Work
+from ..kernels.simd import WIDTH, Block, aligned, padded
+from ..kernels.tables import Eye, Ground, Plane
+from ..kernels.tick import tick
+from ..kernels.transitions import transitions
+from .store import Store
+from .tables import Tables
+from .threads import share
+
+Stage = Callable[..., None]
+LOGIC: tuple[Stage, ...] = (movement, rotation, transitions, fading, drivers, footfalls)
+POSE: tuple[Stage, ...] = (sampling, additives, layering, kinematics, foot_targets, foot_ik, output)
+LONGEST_TICK = 1 / 50  # s
+AGENTS_PER_THREAD = 384  # with fewer, waking a thread costs more than it saves
+
+
+def _floats(kind: type[Block], count: int = 1) -> Floats:
+    return aligned(kind.SIZE // 4 * count)
+
+
+class Pipeline:
+    """Steps the agents of a store, and holds their poses."""
+
+    def __init__(self, store: Store, tables: Tables, ground: Ground, threads: int) -> None:
+        self.store, self.threads = store, threads
+        self.joints, self.feet = len(tables.rig.joints), len(tables.rig.legs)
+        self._next_tile = aligned(8, np.int64)
+        self._scratch: list[Work] = []
+        self._planes: Sequence[Floats] = ()
+        self._stages: tuple[Sequence[Stage], Sequence[Stage]] | None = None
+        self.logic, self.pose = list(LOGIC), list(POSE)
+        self.scene = Scene(
+            count=0, state=(), agents=store.tiles, tile_size=store.fields * WIDTH, dt=0, remaining=0, opening=0,
+            posing=0, body=tables.body, upper=tables.upper, rig=tables.rig, tuning=tables.tuning, ground=ground,
+            eyes=[], logic=(), pose=(), lean=1, layering=1, timed=0, next_tile=self._next_tile, chunk=1,
+            poses=(), pose_width=padded(7 * self.joints), posed=(), contacts=(),
+        )  # fmt: skip
+        self._tiles: Floats | None = None
+        self.poses = np.empty((0, self.scene.pose_width), np.float32)
+
+    def use(self, tables: Tables) -> None:
+        scene = self.scene
+        scene.body, scene.upper, scene.rig, scene.tuning = tables.body, tables.upper, tables.rig, tables.tuning
+        self._scratch.clear()
+
+    def _new_scratch(self) -> Work:
+        scene, vector = self.scene, WIDTH
+        sampled, overlay = aligned(scene.body.width * vector), aligned(scene.upper.width * vector)
+        curves, anchors = 4 * self.joints * vector, 4 * len(ANCHORS) * vector
+        posed, spare, queue = aligned(scene.pose_width * vector), self.store.blank_tiles(1), self.store.blank_tiles(1)
+        return Work(
+            dt=0, easing=0, settling=0, visible=0, signals=_floats(Signals), drivers=_floats(Drivers),
+            stride=_floats(Stride), pick=_floats(Pick), rows=aligned(max(len(sampled), len(overlay))),
+            sampled=sampled, local=sampled[:curves], curves=sampled[curves:],
+            pitches=sampled[curves + Curves.SIZE // 4 :], overlaid=0, overlay=overlay, anchors=overlay[:anchors],
+            changes=overlay[anchors:], posed=posed, joints=posed, root=_floats(Placed),
+            reaches=_floats(Reach, self.feet), starts=aligned(WIDTH, np.int64), spare_floats=spare, spare=spare,
+            queue_floats=queue, queue=queue, queue_starts=aligned(WIDTH, np.int64), clocks=aligned(64, np.int64),
+        )  # fmt: skip
+
+    def fit(self) -> None:
+        """Follow the store, if it has moved. Poses keep their rows."""
+        store, scene = self.store, self.scene
+        if self._tiles is not store.tiles:
+            self._tiles = scene.state = scene.agents = store.tiles
+            poses = aligned((store.capacity + 1) * scene.pose_width).reshape(-1, scene.pose_width)
+            kept = min(len(poses), len(self.poses))
+            poses[:kept] = self.poses[:kept]
+            self.poses = scene.poses = poses
+            self.posed = scene.posed = aligned(store.capacity, np.uint8)
+            self.contacts = scene.contacts = aligned(store.capacity * self.feet, np.uint8)
+
+    def prepare(self) -> None:
+        """Compile or load whatever the next step needs."""
+        if self._stages != (self.logic, self.pose):
+            addresses = [kernel.address for kernel in compiled([*self.logic, *self.pose, tick])]
+            self.scene.logic, self.scene.pose = addresses[: len(self.logic)], addresses[len(self.logic) : -1]
+            self._stages = list(self.logic), list(self.pose)
+        self.fit()
+
+    def clocks(self) -> Floats:
+        """Cycles spent in each stage since the last call, while `scene.timed` was set."""
+        total = np.sum([work.clocks for work in self._scratch], axis=0, dtype=float)
+        for work in self._scratch:
+            work.clocks[:] = 0
+        return total[: len(self.logic) + len(self.pose)]
+
+    def step(self, dt: float, frusta: Sequence[Floats], between_ticks: Callable[[float], None]) -> None:
+        self.prepare()
+        scene, count = self.scene, self.store.count
+        threads = max(min(self.threads, count // AGENTS_PER_THREAD), 1)
+        while len(self._scratch) < threads:
+            self._scratch.append(self._new_scratch())
+        if frusta or self._planes:
+            self._planes = frusta
+            scene.eyes = [Eye(planes=[Plane(x=x, y=y, z=z, offset=d) for x, y, z, d in each.tolist()]) for each in frusta]
+        ticks = max(math.ceil(dt / LONGEST_TICK - 1e-6), 1)
+        scene.count, scene.dt = count, dt / ticks
+        scene.chunk = min(max(count // (WIDTH * threads * 16), 2), 64)
+        for k in range(ticks):
+            if k:
+                between_ticks(dt * k / ticks)
+            scene.remaining, scene.opening, scene.posing = dt * (ticks - k) / ticks, k == 0, k == ticks - 1
+            self._next_tile[0] = 0
+            share(tick, scene, self._scratch[:threads])

@@ -1,0 +1,125 @@
+"""Which row holds which agent, and the variation that follows from an id."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats, Ids, Integers
+
+
+def as_ids(given: Any) -> Ids:
+    """A flat array of int64, or of str."""
+    if isinstance(given, set | frozenset | range | type({}.keys())):
+        given = list(given)
+    try:
+        ids = np.atleast_1d(np.asarray(given))
+    except ValueError:
+        raise ValueError("ids must be a flat list of whole numbers or of strings") from None
+    if ids.ndim != 1:
+        raise ValueError(f"ids has shape {ids.shape}; give a flat list, one id for each agent")
+    if ids.dtype.kind in "OT" or (ids.dtype.kind == "U" and isinstance(given, list | tuple)):
+        items = list(given) if isinstance(given, list | tuple) else ids.tolist()
+        if len({isinstance(item, str) for item in items}) > 1:
+            raise ValueError("ids mixes strings with other values; give all as whole numbers, or all as strings")
+        ids = np.array(items)
+    if ids.dtype.kind == "U" or ids.dtype == np.int64:
+        return ids
+    if ids.dtype.kind not in "iuf" and len(ids):
+        raise ValueError(f"ids holds {ids.dtype}; give whole numbers of up to 63 bits, or strings")
+    with np.errstate(invalid="ignore"):
+        whole = ids.astype(np.int64)
+    for k in np.flatnonzero(whole != ids)[:1]:
+        raise ValueError(f"ids[{k}] is {ids[k]}; give whole numbers of up to 63 bits, or strings")
+    return whole
+
+
+def refuse_repeats(ids: Ids) -> None:
+    ordered = np.sort(ids)
+    for repeated in ordered[1:][ordered[1:] == ordered[:-1]][:1]:
+        raise ValueError(f"the id {repeated.item()!r} is given twice; name each agent once")
+
+
+def variation(ids: Ids, seed: int, count: int) -> Floats:
+    """(count, agents) in [0, 1): SplitMix64 streams that depend on the seed and the id alone."""
+    if ids.dtype.kind == "U":
+        digests = (hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=8).digest() for name in ids.tolist())
+        keys = np.frombuffer(b"".join(digests), "<u8")
+    else:
+        keys = ids.astype(np.uint64)
+
+    def scramble(x: Any) -> Any:
+        x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        return x ^ (x >> np.uint64(31))
+
+    streams = np.arange(1, count + 1, dtype=np.uint64)[:, None] * np.uint64(0x9E3779B97F4A7C15)
+    return (scramble(scramble(keys) + scramble(streams + np.uint64(seed % 2**64))) >> np.uint64(11)) * 2.0**-53
+
+
+class Roster:
+    """`ids` is replaced, never changed, so that whoever holds an earlier one can still rely on it."""
+
+    def __init__(self) -> None:
+        self.next_id = 0
+        self.replace(np.empty(0, np.int64))
+
+    def replace(self, ids: Ids) -> None:
+        self.ids = ids
+        self.ids.flags.writeable = False
+        self._sorted: tuple[Ids, Integers] | None = None
+        self._last: tuple[Ids, Integers] | None = None
+
+    def is_everyone(self, ids: Ids) -> bool:
+        """Whether these are all agents, in the order of their rows."""
+        return ids is self.ids or (ids.dtype.kind == self.ids.dtype.kind and np.array_equal(ids, self.ids))
+
+    def find(self, ids: Ids) -> Integers:
+        """The row of each id, or -1. No id may come twice."""
+        if self._last and ids.dtype.kind == self._last[0].dtype.kind and np.array_equal(ids, self._last[0]):
+            return self._last[1]  # hosts ask for the same agents step after step
+        refuse_repeats(ids)
+        if not len(self.ids) or ids.dtype.kind != self.ids.dtype.kind:
+            return np.full(len(ids), -1)
+        if self._sorted is None:
+            order = np.argsort(self.ids, kind="stable")
+            self._sorted = self.ids[order], order
+        known, order = self._sorted
+        at = np.minimum(np.searchsorted(known, ids), len(known) - 1)
+        self._last = ids.copy(), np.where(known[at] == ids, order[at], -1)
+        return self._last[1]
+
+    def rows(self, ids: Ids) -> Integers:
+        rows = self.find(ids)
+        for unknown in ids[rows < 0][:1]:
+            raise KeyError(f"no agent has the id {unknown.item()!r}; spawn it first, or take ids from pose.ids")
+        return rows
+
+    def check_new(self, ids: Ids) -> None:
+        if len(ids) and len(self.ids) and ids.dtype.kind != self.ids.dtype.kind:
+            kinds = ("strings", "numbers") if ids.dtype.kind == "U" else ("numbers", "strings")
+            raise ValueError(f"the new ids are {kinds[0]}, and this crowd's are {kinds[1]}; keep to one kind")
+        for taken in ids[self.find(ids) >= 0][:1]:
+            raise ValueError(f"the id {taken.item()!r} is in use; despawn that agent first, or choose another")
+
+    def unused(self, count: int) -> Ids:
+        """Ids that this crowd has never had."""
+        if self.next_id + count >= 2**63:
+            raise ValueError("no larger ids are left; give ids of your own")
+        ids = np.arange(self.next_id, self.next_id + count)
+        return ids.astype(str) if len(self.ids) and self.ids.dtype.kind == "U" else ids
+
+    def add(self, ids: Ids) -> None:
+        if len(ids):
+            numbers = ids[np.strings.isdecimal(ids) & (np.strings.str_len(ids) < 19)] if ids.dtype.kind == "U" else ids
+            self.next_id = max(self.next_id, int(numbers.astype(np.int64).max(initial=-1)) + 1)
+            self.replace(np.concatenate([self.ids, ids]) if len(self.ids) else ids.copy())
+
+    def remove(self, rows: Integers) -> tuple[Integers, Integers]:
+        """The last agents fill the gaps. Returns the rows that they go to, and come from."""
+        count = len(self.ids) - len(rows)
+        gaps, movers = np.sort(rows[rows < count]), np.setdiff1d(np.arange(count, len(self.ids)), rows, True)
+        ids = self.ids[:count].copy()
+        ids[gaps] = self.ids[movers]
+        self.replace(ids)
+        return gaps, movers

@@ -1,0 +1,79 @@
+"""The agents' state in memory, as numpy sees it: rows and named fields over the kernels' tiles."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Floats, Integers
+from ..kernels.simd import WIDTH, aligned, padded
+from ..kernels.state import MOST_FEET, NOWHERE, Agent
+
+FIELDS = {name: (first, count) for name, first, count in Agent.columns()}
+# Lanes without an agent hold one that stands still, so that kernels need no special case for them.
+_BLANK = {"size": 1, "tempo": 1, "look": NOWHERE, "course": NOWHERE, "body.slots.0.weight": 1, "upper.slots.0.weight": 1}
+
+Rows = Integers | None  # None for all
+
+
+class Store:
+    def __init__(self, feet: int) -> None:
+        self.fields = FIELDS[f"feet.{feet}.start.point"][0] if feet < MOST_FEET else Agent.SIZE // (4 * WIDTH)
+        self.blank = np.zeros(self.fields, np.float32)
+        for name, value in (_BLANK | {f"feet.{k}.swing": 1 for k in range(feet)}).items():
+            self.blank[FIELDS[name][0]] = value
+        self.count = 0
+        self.tiles = self.blank_tiles(1)
+
+    @property
+    def capacity(self) -> int:
+        return len(self.tiles) * WIDTH
+
+    def blank_tiles(self, count: int) -> Floats:
+        tiles = aligned(count * self.fields * WIDTH).reshape(count, self.fields, WIDTH)
+        tiles[:] = self.blank[:, None]
+        return tiles
+
+    def resize(self, count: int) -> None:
+        """New rows are blank. Memory grows by an eighth more than is needed, and shrinks at a quarter."""
+        if count < self.count:
+            self.put(np.arange(count, self.count), self.blank)
+        if not self.capacity // 4 - 1024 <= count <= self.capacity:
+            tiles = self.blank_tiles(max(padded(count + (count // 8 if self.count else 0)) // WIDTH, 1))
+            kept = min(len(tiles), len(self.tiles))
+            tiles[:kept] = self.tiles[:kept]
+            self.tiles = tiles
+        self.count = count
+
+    def take(self, rows: Integers) -> Floats:
+        """(rows, fields): all that is known of some agents."""
+        return self.tiles[rows // WIDTH, :, rows % WIDTH]
+
+    def put(self, rows: Integers, values: Floats) -> None:
+        self.tiles[rows // WIDTH, :, rows % WIDTH] = values
+
+    def read(self, name: str, rows: Rows = None) -> Floats:
+        """A copy: (rows,) or, for a vector, (rows, components)."""
+        first, count = FIELDS[name]
+        if rows is None:
+            used = self.tiles[: padded(self.count) // WIDTH, first : first + count]
+            values = np.array(used.transpose(0, 2, 1), order="C").reshape(-1, count)[: self.count]
+        else:
+            values = self.tiles[rows // WIDTH, first : first + count, rows % WIDTH]
+        return values if count > 1 else values[:, 0]
+
+    def write(self, name: str, rows: Rows, values: ArrayLike, *, component: int = 0) -> None:
+        """`values` is one number, (rows,) or (rows, components); vectors may leave out their last ones."""
+        array: Any = np.asarray(values)
+        if array.ndim == 2:
+            for k in range(array.shape[1]):
+                self.write(name, rows, array[:, k], component=k)
+            return
+        field = FIELDS[name][0] + component
+        if rows is not None:
+            self.tiles.reshape(-1)[(rows // WIDTH * self.fields + field) * WIDTH + rows % WIDTH] = array
+            return
+        whole, rest = divmod(self.count, WIDTH)
+        self.tiles[:whole, field] = array[: whole * WIDTH].reshape(whole, WIDTH) if array.ndim else array
+        if rest:
+            self.tiles[whole, field, :rest] = array[whole * WIDTH :] if array.ndim else array

@@ -1,0 +1,87 @@
+"""The animation graph: states, guards, overlays and additive layers, read from TOML."""
+
+from dataclasses import dataclass, field
+from importlib.resources import files
+from typing import NamedTuple
+
+from ..files import PathLike
+from .document import Node, read_text, suggest
+from .guards import Vocabulary
+from .machine import Leaf, body_machine, overlay_machine
+
+STANCES = ("stand", "crouch")
+ROTATIONS = ("velocity", "looking", "aiming")
+VARIABLES = (
+    "speed", "wanted_speed", "gait", "stepping", "turn_rate", "stance", "rotation", "overlay", "time", "remaining",
+)  # fmt: skip
+DRIVERS = ("lean_forward", "lean_left", "twist", "look_yaw", "look_pitch", "closeness", "posture", "slope")
+MOST_TRIGGERS = 24  # the bits of a float32
+NO_OVERLAY = "default"
+
+
+class Additive(NamedTuple):
+    driver: str
+    joint: Node  # its key is a role, or a joint's name
+    turn: tuple[float, ...]  # roll, pitch and yaw for one unit of the driver
+
+
+@dataclass(frozen=True, repr=False)
+class Graph:
+    """`Graph()` is the built-in graph. Text or a file adds to it, unless it says `extends = false`."""
+
+    text: str = ""
+    source: str = field(default="the graph", compare=False)
+    states: tuple[Leaf, ...] = field(init=False, compare=False)  # the first is the initial one
+    overlay_states: tuple[Leaf, ...] = field(init=False, compare=False)
+    overlays: tuple[str, ...] = field(init=False, compare=False)
+    triggers: tuple[str, ...] = field(init=False, compare=False)
+    additives: tuple[Additive, ...] = field(init=False, compare=False)
+
+    def __post_init__(self) -> None:
+        own = Node.parse(self.text, self.source)
+        own.only("format_version", "extends", "initial", "triggers", "states", "overlays", "additives")
+        roots = [own]
+        if own.get("extends", True).flag():
+            roots.insert(0, Node.parse(files(__package__).joinpath("graph.toml").read_text(), "graph.toml"))
+        triggers = _triggers(roots)
+        overlays = (name for root in roots for name, _ in root.get("overlays", {}).items())
+        names = {"stance": STANCES, "rotation": ROTATIONS, "overlay": tuple(dict.fromkeys([NO_OVERLAY, *overlays]))}
+        words = Vocabulary(VARIABLES + triggers, names)
+        for name, value in (
+            ("states", body_machine(roots, words)),
+            ("overlay_states", overlay_machine(roots, words)),
+            ("overlays", names["overlay"]),
+            ("triggers", triggers),
+            ("additives", _additives(roots)),
+        ):
+            object.__setattr__(self, name, value)
+
+    def __repr__(self) -> str:
+        return f"Graph({self.source if self.text else 'built-in'}, {len(self.states)} states)"
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Graph":
+        return cls(read_text(path), str(path))
+
+
+def _triggers(roots: list[Node]) -> tuple[str, ...]:
+    found: dict[str, None] = {}
+    for node in (node for root in roots for node in root.get("triggers", []).elements()):
+        if not node.text().isidentifier() or node.text() in VARIABLES:
+            node.refuse(f"is {node.value!r}; name a trigger with letters, digits and _, and unlike any variable")
+        found[node.text()] = None
+        if len(found) > MOST_TRIGGERS:
+            node.refuse(f"is one too many: a graph has at most {MOST_TRIGGERS} triggers")
+    return tuple(found)
+
+
+def _additives(roots: list[Node]) -> tuple[Additive, ...]:
+    found = {}
+    for driver, table in (pair for root in roots for pair in root.get("additives", {}).items()):
+        if driver not in DRIVERS:
+            table.refuse(f"is not a driver; {suggest(driver, DRIVERS)}")
+        for joint, node in table.items():
+            axes = ("roll", "pitch", "yaw")
+            turn = tuple(node.only(*axes).get(axis, 0).number(-3, 3) for axis in axes)
+            found[driver, joint] = Additive(driver, node, turn)
+    return tuple(found.values())
