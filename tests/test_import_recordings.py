@@ -114,6 +114,15 @@ def test_transitions_are_found_by_motion_alone(load):
     assert kinds.keys().isdisjoint(["A2", "A4", "A9", "B3", "B6", "C03", "C07", "C12"])
 
 
+def test_a_rig_borrows_only_the_kinds_of_transition_that_it_lacks(load):
+    own, donor = load("gltf/kaykit/Knight.glb")[1], load(ACCAD)[1]
+    lent = {name: donor.transitions[name] for name in ("get_up_0", "stop_0")}
+    full = complete(own, replace(donor, cycles={}, transitions=lent))
+    assert full.index().clips == ("get_up_0", "get_up_1", "stop_0")
+    assert full.sources["get_up_0"] == "Lie_StandUp"
+    assert full.transitions["stop_0"].duration < lent["stop_0"].duration  # Short legs are quicker.
+
+
 def test_a_recording_gets_a_body_of_its_own_size(load):
     skeleton = load(ACCAD)[1].skeleton
     heights = stand_in_skin(skeleton).vertices[:, 2]

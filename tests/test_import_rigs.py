@@ -12,6 +12,7 @@ from crowd.content.human.body import human_skin
 from crowd.content.importing.overrides import read_overrides
 from crowd.content.importing.seat import find_seat
 from crowd.content.quaternions import rotate
+from crowd.io.animation import read_animation
 
 WALK = gait()[0]
 SIDES = ("left", "right")
@@ -113,6 +114,17 @@ def test_unusual_hierarchies(load, parents):
     certain = [role for role in HUMAN.names if role not in ("waist", "spine")]
     assert all(roles_of(library)[role] == names_in("3ds max")[role] for role in certain)
     assert error_of(library, certain) < 2e-3
+
+
+def test_a_file_saved_in_mid_stride_under_a_scaled_armature(tmp_path):
+    gltf = humanoid(names_in("mixamo"), clips={"walk": WALK}, axes=np.eye(3), unit=0.01)
+    nodes, armature = gltf.json["nodes"], {"scale": [0.01] * 3, "rotation": [-(0.5**0.5), 0, 0, 0.5**0.5]}
+    nodes.append({"name": "Armature", "children": [0, len(nodes) - 1], **armature})
+    for channel in read_animation(gltf.save(tmp_path / "hero.glb")).clips["walk"]:
+        nodes[channel.node][channel.target] = channel.values[10].tolist()
+    library = library_of(gltf.save(tmp_path / "hero.glb"))
+    assert np.abs(library.rig.skin.vertices - human_skin().vertices).max() < 2e-3
+    assert error_of(library) < 2e-3
 
 
 def test_missing_joints_are_derived(load):

@@ -51,7 +51,7 @@ def complete(own: Repertoire, donor: Repertoire | None = None, *, arm_spread: fl
     )
 
     def derive(use: str, other: str, how: str, cycle: Cycle) -> None:
-        full.cycles[use], full.sources[use] = cycle, f"{full.sources[other]}, {how}"
+        full.cycles[use], full.sources[use] = cycle, f"{full.sources.get(other, other)}, {how}"
 
     for gait in GAITS:
         for use, other in ((f"{gait}_left", f"{gait}_right"), (f"{gait}_right", f"{gait}_left")):
@@ -85,7 +85,8 @@ def complete(own: Repertoire, donor: Repertoire | None = None, *, arm_spread: fl
 
 
 def _borrow(full: Repertoire, donor: Repertoire, arm_spread: float) -> None:
-    source, target, before = donor.skeleton, full.skeleton, set(full.sources)
+    source, target = donor.skeleton, full.skeleton
+    before = {*full.cycles, *full.idles, *full.actions, *full.transitions}
     for use in (use for use in donor.cycles if use not in before):
         full.cycles[use] = retarget_cycle(donor.cycles[use], source, target, arm_spread=arm_spread)
     slower = (leg_length(target) / leg_length(source)) ** 0.5
