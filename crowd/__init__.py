@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .graph.graph import Graph
     from .graph.tuning import Tuning
     from .io.animation import read_animation
-    from .io.trajectories import read_trajectories
+    from .io.trajectories import TrajectoryWarning, read_trajectories
     from .people import Crowd
     from .results import Events, Pose
     from .take import Take
@@ -32,6 +32,7 @@ _HOMES = {
     "Take": "take",
     "Terrain": "world.terrain",
     "Tracks": "tracks",
+    "TrajectoryWarning": "io.trajectories",
     "Tuning": "graph.tuning",
     "animate": "animation",
     "read_animation": "io.animation",
@@ -50,6 +51,7 @@ __all__ = [
     "Take",
     "Terrain",
     "Tracks",
+    "TrajectoryWarning",
     "Tuning",
     "animate",
     "read_animation",

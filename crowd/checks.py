@@ -8,11 +8,15 @@ from numpy.typing import ArrayLike
 from .arrays import Floats
 
 
-def numbers(name: str, values: ArrayLike, *, low: float = -1e30, high: float = 1e30, unit: str = "") -> Floats:
+def numbers(
+    name: str, values: ArrayLike, *, low: float = -1e30, high: float = 1e30, unit: str = ""
+) -> Floats:
     """Finite float64 or float32 values within a range, in any shape."""
     try:
         array = np.asarray(values)
-        if array.dtype.kind not in "fiubO" or (array.dtype.kind == "O" and any(v is None for v in array.flat)):
+        if array.dtype.kind not in "fiubO" or (
+            array.dtype.kind == "O" and any(v is None for v in array.flat)
+        ):
             raise TypeError(f"it holds {array.dtype if array.ndim else repr(values)}")
         if np.ma.is_masked(values):
             raise TypeError("some are masked")
@@ -52,7 +56,9 @@ def each(name: str, values: ArrayLike, count: int, **limits: Any) -> Floats:
     """One number for all of `count` agents, or one for each."""
     array = numbers(name, values, **limits)
     if array.shape not in ((), (1,), (count,)):
-        raise ValueError(f"{name} has shape {array.shape}; give one number, or one for each of {count} agents")
+        raise ValueError(
+            f"{name} has shape {array.shape}; give one number, or one for each of {count} agents"
+        )
     return np.broadcast_to(array, (count,))
 
 
@@ -60,7 +66,13 @@ def rows(name: str, values: ArrayLike, count: int | None, widths: tuple[int, ...
     """One vector for all of `count` agents, or one for each. With no count, as many as were given."""
     array = numbers(name, values, **limits)
     table = array.reshape(0, widths[0]) if array.shape == (0,) else array[None] if array.ndim == 1 else array
-    if table.ndim != 2 or table.shape[1] not in widths or (count is not None and len(table) not in (1, count)):
+    if (
+        table.ndim != 2
+        or table.shape[1] not in widths
+        or (count is not None and len(table) not in (1, count))
+    ):
         shapes = " or ".join(f"({'n' if count is None else count}, {width})" for width in widths)
-        raise ValueError(f"{name} has shape {array.shape}; give {shapes}, a row for each agent, or one row for all")
+        raise ValueError(
+            f"{name} has shape {array.shape}; give {shapes}, a row for each agent, or one row for all"
+        )
     return table if count is None else np.broadcast_to(table, (count, table.shape[1]))

@@ -212,7 +212,9 @@ class Crowd:
                 self._remove(np.setdiff1d(np.arange(len(self)), rows, assume_unique=True))
             if new.any():
                 some = [None if values is None else values[new] for values in (facings, coming)]
-                self._store.write("fresh", self._add(names[new], places[new], some[0], some[1], None), fields.ARRIVING)
+                self._store.write(
+                    "fresh", self._add(names[new], places[new], some[0], some[1], None), fields.ARRIVING
+                )
             rows = self._roster.find(names)
         write = self._store.write
         write("target", rows, places)
@@ -222,7 +224,11 @@ class Crowd:
             write("wanted", rows, coming)
         if facings is not None:
             write("target_facing", rows, facings)
-        write("control", rows, fields.FOLLOWED + fields.FORESEEN * (ahead is not None) + fields.FACED * (facing is not None))
+        write(
+            "control",
+            rows,
+            fields.FOLLOWED + fields.FORESEEN * (ahead is not None) + fields.FACED * (facing is not None),
+        )
 
     @_alone
     def request(self, ids: Any = None, **wishes: Any) -> None:
@@ -302,32 +308,47 @@ class Crowd:
             raise ValueError(f"a crowd holds at most {MOST_AGENTS:,} agents; divide them among several")
 
     def _add(
-        self, ids: Ids, places: Floats, facings: Floats | None, velocities: Floats | None, sizes: Floats | None
+        self,
+        ids: Ids,
+        places: Floats,
+        facings: Floats | None,
+        velocities: Floats | None,
+        sizes: Floats | None,
     ) -> Integers:
-        luck = variation(ids, self._seed, 7)
-        sizes = 0.98 + 0.11 * (luck[0] + luck[1] - 1) if sizes is None else sizes
-        top = places[:, 2] + self._tuning.settings["step_height"] if places.shape[1] == 3 else np.full(len(ids), ABOVE_ALL)
+        top = (
+            places[:, 2] + self._tuning.settings["step_height"]
+            if places.shape[1] == 3
+            else np.full(len(ids), ABOVE_ALL)
+        )
         ground = survey(self._pipeline.scene.ground, places[:, :2], top)[:, 0]
         velocities = np.zeros((len(ids), 2)) if velocities is None else velocities
         facings = np.arctan2(velocities[:, 1], velocities[:, 0] + 0.0) if facings is None else facings
-        values = {
-            "position": np.column_stack([places[:, :2], ground]),
-            "size": sizes,
-            "tempo": 1 + 0.05 * (luck[2] + luck[3] - 1),
-            "posture": 2 * luck[4] - 1,
-            "arm_swing": 2 * luck[5] - 1,
-            "phase": 0.9999 * luck[6],
-            "fresh": fields.SPAWNED,
-        }
-        values |= dict.fromkeys(("facing", "facing_goal"), facings) | dict.fromkeys(("velocity", "wanted"), velocities)
+        values = {"position": np.column_stack([places[:, :2], ground]), "fresh": fields.SPAWNED}
+        values |= dict.fromkeys(("facing", "facing_goal"), facings) | dict.fromkeys(
+            ("velocity", "wanted"), velocities
+        )
         self._journal.keep(self.ids)
         rows = np.arange(len(self), len(self) + len(ids))
         self._store.resize(len(self) + len(ids))
         self._roster.add(ids)
         for name, value in values.items():
             self._store.write(name, rows, value)
+        self._vary(rows, ids, np.full(len(ids), np.nan) if sizes is None else sizes)
         self._pose = None
         return rows
+
+    def _vary(self, rows: Rows, ids: Ids, sizes: Floats) -> None:
+        """Give agents the traits of these ids, and the sizes that are not NaN."""
+        luck = variation(ids, self._seed, 7)
+        traits = {
+            "size": np.where(np.isnan(sizes), 0.98 + 0.11 * (luck[0] + luck[1] - 1), np.clip(sizes, *SIZES)),
+            "tempo": 1 + 0.05 * (luck[2] + luck[3] - 1),
+            "posture": 2 * luck[4] - 1,
+            "arm_swing": 2 * luck[5] - 1,
+            "phase": 0.9999 * luck[6],
+        }
+        for name, values in traits.items():
+            self._store.write(name, rows, values)
 
     def _remove(self, rows: Integers) -> None:
         self._journal.keep(self.ids)

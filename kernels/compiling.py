@@ -72,7 +72,9 @@ def _sources(path: Path, found: set[Path]) -> set[Path]:
 @cache
 def _cache_root() -> Path | None:
     """The first folder that can be written to, never inside the installation."""
-    home = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    home = (
+        os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")
+    )
     user = os.getuid() if hasattr(os, "getuid") else 0
     choices = [Path(home, "crowdgait"), Path(tempfile.gettempdir(), f"crowdgait-{user}")]
     if config.CACHE_DIR:

@@ -6,8 +6,27 @@ from .compiling import inline
 from .movement import TRAVEL_LAG, natural
 from .scene import Scene, Work
 from .simd import (
-    Flat, Lanes, angle_of, approach, bits, clamp, ease, flag, heading, lane, length, lowest, maximum, mix,
-    ramp, select, splat, spring, sqrt, turn_back, wrap,
+    Flat,
+    Lanes,
+    angle_of,
+    approach,
+    bits,
+    clamp,
+    ease,
+    flag,
+    heading,
+    lane,
+    length,
+    lowest,
+    maximum,
+    mix,
+    ramp,
+    select,
+    splat,
+    spring,
+    sqrt,
+    turn_back,
+    wrap,
 )
 from .state import NOWHERE, PIVOTED, SLOTS, STARTED, STOPPED, VELOCITY, Agent
 from .tables import value_at
@@ -78,7 +97,9 @@ def _blend_strides(scene: Scene, agent: Agent, work: Work, pace: Lanes) -> None:
             for r in range(len(rings)):
                 ring, beyond = rings[r], splat(0.0)
                 if r + 1 < len(rings):
-                    beyond = weight * clamp((pace - ring.speed) * (1 / (rings[r + 1].speed - ring.speed)), 0.0, 1.0)
+                    beyond = weight * clamp(
+                        (pace - ring.speed) * (1 / (rings[r + 1].speed - ring.speed)), 0.0, 1.0
+                    )
                 share, reached = reached - beyond, beyond
                 total, cadence, duty = total + share, cadence + share * ring.cadence, duty + share * ring.duty
                 lead, width = lead + share * ring.lead, width + share * ring.width

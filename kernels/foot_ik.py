@@ -4,8 +4,25 @@ from .compiling import inline
 from .foot_targets import STRAIGHT
 from .scene import Scene, Work
 from .simd import (
-    Lanes, Quat, Vec, arc, clamp, copysign, dot, ease, formula, inverse, length, maximum, minimum, rotate,
-    soft_positive, splat, sqrt, unit, yaw,
+    Lanes,
+    Quat,
+    Vec,
+    arc,
+    clamp,
+    copysign,
+    dot,
+    ease,
+    formula,
+    inverse,
+    length,
+    maximum,
+    minimum,
+    rotate,
+    soft_positive,
+    splat,
+    sqrt,
+    unit,
+    yaw,
 )
 from .state import Agent
 from .tables import Bone, Leg
@@ -69,6 +86,8 @@ def foot_ik(scene: Scene, agent: Agent, work: Work) -> None:
         for index in leg.joints:
             joint, placed = scene.rig.joints[index], work.joints[index]
             parent = work.joints[joint.parent]
-            placed.position = parent.position + rotate(parent.rotation, Vec(joint.x, joint.y, joint.z)) * agent.size
+            placed.position = (
+                parent.position + rotate(parent.rotation, Vec(joint.x, joint.y, joint.z)) * agent.size
+            )
             if index != leg.knee and index != leg.ankle and index != leg.toe:
                 placed.rotation = parent.rotation @ unit(work.local[index].rotation)

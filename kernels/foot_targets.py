@@ -3,8 +3,27 @@
 from .compiling import inline
 from .scene import Curves, Scene, Work
 from .simd import (
-    Flat, Lanes, Quat, Vec, clamp, dot, ease, formula, half_heading, length, maximum, minimum, mix, raised, ramp,
-    rotate, soft_positive, splat, unit, wrap, yaw,
+    Flat,
+    Lanes,
+    Quat,
+    Vec,
+    clamp,
+    dot,
+    ease,
+    formula,
+    half_heading,
+    length,
+    maximum,
+    minimum,
+    mix,
+    raised,
+    ramp,
+    rotate,
+    soft_positive,
+    splat,
+    unit,
+    wrap,
+    yaw,
 )
 from .state import Agent, Foot
 from .tables import Leg
@@ -25,7 +44,12 @@ def _swing(curves: Curves, s: Lanes) -> tuple[Lanes, Lanes]:
     r = 1 - s
     s2, r2, both = s * s, r * r, s * r
     first, last = 7 * both * r2 * r2 * r, 7 * both * s2 * s2 * s
-    b2, b3, b4, b5 = 21 * s2 * r2 * r2 * r, 35 * both * both * both * r, 35 * both * both * both * s, 21 * r2 * s2 * s2 * s
+    b2, b3, b4, b5 = (
+        21 * s2 * r2 * r2 * r,
+        35 * both * both * both * r,
+        35 * both * both * both * s,
+        21 * r2 * s2 * s2 * s,
+    )
     p, h = curves.progress, curves.lift
     progress = b2 * p[0].value + b3 * p[1].value + b4 * p[2].value + b5 * p[3].value + last + s2 * s2 * s2 * s
     lift = first * h[0].value + b2 * h[1].value + b3 * h[2].value + b4 * h[3].value + b5 * h[4].value
@@ -48,7 +72,9 @@ def _under_foot(scene: Scene, curves: Curves, foot: Foot, size: Lanes) -> tuple[
 
 
 @inline
-def _reach(agent: Agent, work: Work, leg: Leg, k: int, base: Vec, lift: Lanes, progress: Lanes, level: Lanes) -> None:
+def _reach(
+    agent: Agent, work: Work, leg: Leg, k: int, base: Vec, lift: Lanes, progress: Lanes, level: Lanes
+) -> None:
     foot, size, reach = agent.feet[k], agent.size, work.reaches[k]
     heading = foot.start.yaw + wrap(foot.goal.yaw - foot.start.yaw) * progress
     slope = mix(foot.start.slope, foot.goal.slope, progress)

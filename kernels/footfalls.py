@@ -12,8 +12,33 @@ from .ground import probe
 from .movement import chase
 from .scene import Scene, Work
 from .simd import (
-    Flat, Lanes, Mask, Vec, angle_of, approach, clamp, decay, dot, ease, flag, fraction, heading, length,
-    limit, mask_of, maximum, minimum, mix, raised, ramp, select, some, splat, turn, turn_back, wrap,
+    Flat,
+    Lanes,
+    Mask,
+    Vec,
+    angle_of,
+    approach,
+    clamp,
+    decay,
+    dot,
+    ease,
+    flag,
+    fraction,
+    heading,
+    length,
+    limit,
+    mask_of,
+    maximum,
+    minimum,
+    mix,
+    raised,
+    ramp,
+    select,
+    some,
+    splat,
+    turn,
+    turn_back,
+    wrap,
 )
 from .state import FOOTSTEP, Agent, Foot, Footprint
 from .tables import Leg
@@ -38,14 +63,20 @@ def _place(scene: Scene, agent: Agent, work: Work, leg: Leg, wait: Lanes) -> tup
 
 
 @inline
-def _ground_at(scene: Scene, agent: Agent, leg: Leg, point: Flat, yaw: Lanes, wanted: Mask) -> tuple[Vec, Flat]:
+def _ground_at(
+    scene: Scene, agent: Agent, leg: Leg, point: Flat, yaw: Lanes, wanted: Mask
+) -> tuple[Vec, Flat]:
     size = agent.size * scene.rig.stature
     top = agent.position.z + size * scene.tuning.step_height + 0.6 * length(point - agent.position.xy)
     if scene.ground.rough:
-        point = find_footing(scene.ground, leg, raised(point, top), heading(yaw), agent.position, agent.size, wanted)
+        point = find_footing(
+            scene.ground, leg, raised(point, top), heading(yaw), agent.position, agent.size, wanted
+        )
     z, slope = probe(scene.ground, raised(point, top), wanted)
     reach = top - agent.position.z + 0.3 * size  # beyond it, the foot is better off in the air
-    return raised(point, select(abs(z - agent.position.z) > reach, agent.position.z, z)), limit(slope, scene.tuning.tilt)
+    return raised(point, select(abs(z - agent.position.z) > reach, agent.position.z, z)), limit(
+        slope, scene.tuning.tilt
+    )
 
 
 @inline
@@ -60,7 +91,9 @@ def _aim(scene: Scene, agent: Agent, work: Work, leg: Leg, foot: Foot, wait: Lan
     """Keep a swinging foot's goal up to date. Toward the end of the swing it is committed."""
     goal, swinging = foot.goal, (foot.swing < 1) | lifted
     point, yaw = _place(scene, agent, work, leg, wait)
-    committed = select(lifted, 0.0, ease(foot.swing, 0.45, 0.8) if scene.ground.rough else ease(foot.swing, 0.5, 1.0))
+    committed = select(
+        lifted, 0.0, ease(foot.swing, 0.45, 0.8) if scene.ground.rough else ease(foot.swing, 0.5, 1.0)
+    )
     yaw = goal.yaw + wrap(yaw - goal.yaw) * (1 - committed)
     place, slope = _ground_at(scene, agent, leg, mix(point, goal.point.xy, committed), yaw, swinging)
     share = select(lifted, 1.0, 1 - decay(work.dt / AIM_LAG))
@@ -110,7 +143,10 @@ def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
         askew = wrap(foot.goal.yaw - hips - leg.side * scene.tuning.toe_out)
         excess = askew - clamp(askew, -WIDEST_TURN, WIDEST_TURN)
         foot.goal.yaw -= select(standing, excess, 0.0)
-        allowed = size * (scene.tuning.tolerance + (0.16 * flag(foot.hurdle.x + foot.hurdle.y > 0.01) if scene.ground.rough else splat(0.0)))
+        allowed = size * (
+            scene.tuning.tolerance
+            + (0.16 * flag(foot.hurdle.x + foot.hurdle.y > 0.01) if scene.ground.rough else splat(0.0))
+        )
         need = maximum(length(off - soon) / allowed, abs(askew) * (1 / ASKEW))
         need *= 1 + 0.3 * clamp(leg.side * (10 * soon.y + agent.turn_rate), -1.0, 1.0)  # the inner foot leads
         worst_phase, worst = select(need > worst, leg.phase, worst_phase), maximum(worst, need)
@@ -131,7 +167,9 @@ def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
         leg, foot = legs[k], agent.feet[k]
         before = fraction(phase - leg.phase)
         own, standing = before + advance, foot.swing >= 1
-        before = select(~standing & (before < foot.lift_off - 0.1), before + 1, before)  # rounded past the end
+        before = select(
+            ~standing & (before < foot.lift_off - 0.1), before + 1, before
+        )  # rounded past the end
         own = before + advance
         lifted = standing & (needed | airborne) & (own > stride.duty) & (before < 0.9)
         landed = ~standing & (own >= 1)

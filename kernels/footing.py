@@ -18,12 +18,22 @@ Point = tuple[float, float, float]
 
 
 @routine
-def _fault(ground: Ground, at: Point, ahead: tuple[float, float], sole: tuple[float, float], top: float) -> float:
+def _fault(
+    ground: Ground, at: Point, ahead: tuple[float, float], sole: tuple[float, float], top: float
+) -> float:
     """How badly a foot fits. Ground through the sole is worse than an end in the air."""
     x, y, level = at
     z, slope_x, slope_y = surface(ground, f32(x), f32(y), f32(top))
-    rise, fault = slope_x * ahead[0] + slope_y * ahead[1], 4 * max(abs(z - level) - 0.5 * (top - level) - 0.1, 0.0)
-    for along, hanging in ((sole[0] - MARGIN, 0.02), (0.75 * sole[0], 0.3), (0.5 * sole[1], 0.3), (sole[1] + MARGIN, 0.02)):
+    rise, fault = (
+        slope_x * ahead[0] + slope_y * ahead[1],
+        4 * max(abs(z - level) - 0.5 * (top - level) - 0.1, 0.0),
+    )
+    for along, hanging in (
+        (sole[0] - MARGIN, 0.02),
+        (0.75 * sole[0], 0.3),
+        (0.5 * sole[1], 0.3),
+        (sole[1] + MARGIN, 0.02),
+    ):
         found = surface(ground, f32(x + ahead[0] * along), f32(y + ahead[1] * along), f32(top + 0.3))[0]
         above = found - z - rise * along
         fault += 1.0 if above > 0.012 else hanging if above < -0.03 else 0.0
@@ -43,7 +53,11 @@ def _search(
             x, y = at[0] + ahead[0] * shift, at[1] + ahead[1] * shift
         else:
             share = (k - 2 * SHIFTS) / 4
-            x, y, cost = at[0] + (body[0] - at[0]) * share, at[1] + (body[1] - at[1]) * share, 0.4 + 0.1 * share
+            x, y, cost = (
+                at[0] + (body[0] - at[0]) * share,
+                at[1] + (body[1] - at[1]) * share,
+                0.4 + 0.1 * share,
+            )
         if cost >= least:
             break
         cost += _fault(ground, (x, y, at[2]), ahead, sole, top)
@@ -53,7 +67,9 @@ def _search(
 
 
 @inline
-def find_footing(ground: Ground, leg: Leg, at: Vec, ahead: Flat, body: Vec, size: Lanes, wanted: Mask) -> Flat:
+def find_footing(
+    ground: Ground, leg: Leg, at: Vec, ahead: Flat, body: Vec, size: Lanes, wanted: Mask
+) -> Flat:
     """`at.z` is the height to look down from."""
     x, y, todo = at.x, at.y, bits(wanted)
     while todo:

@@ -4,8 +4,22 @@ import numpy as np
 
 from .compiling import inline, routine
 from .simd import (
-    Flat, Floats, Lanes, Mask, Record, Vec, bits, clamp, floor, gather_pair, lane, lowest, minimum, select,
-    splat, with_lane,
+    Flat,
+    Floats,
+    Lanes,
+    Mask,
+    Record,
+    Vec,
+    bits,
+    clamp,
+    floor,
+    gather_pair,
+    lane,
+    lowest,
+    minimum,
+    select,
+    splat,
+    with_lane,
 )
 from .tables import HEIGHTFIELD, LEVEL, Ground
 

@@ -21,5 +21,7 @@ def kinematics(scene: Scene, agent: Agent, work: Work) -> None:
         if joint.anchor >= 0:
             held: Quat = aim @ work.anchors[joint.anchor].rotation  # as long as its weight
             weight = length(held)
-            rotation = unit(rotation * (1 - weight) + held * select(weight > 0, copysign(1.0, dot(rotation, held)), 0.0))
+            rotation = unit(
+                rotation * (1 - weight) + held * select(weight > 0, copysign(1.0, dot(rotation, held)), 0.0)
+            )
         placed[k].rotation = rotation

@@ -4,8 +4,24 @@ from .compiling import inline
 from .ground import probe
 from .scene import Scene, Work
 from .simd import (
-    Flat, Lanes, Mask, approach, bits, dot, formula, has_bit, lane, length, limit, lowest, maximum, minimum,
-    raised, select, splat, sqrt,
+    Flat,
+    Lanes,
+    Mask,
+    approach,
+    bits,
+    dot,
+    formula,
+    has_bit,
+    lane,
+    length,
+    limit,
+    lowest,
+    maximum,
+    minimum,
+    raised,
+    select,
+    splat,
+    sqrt,
 )
 from .state import FOLLOWED, FORESEEN, Agent
 from .tables import value_at
@@ -41,7 +57,9 @@ def _limits(scene: Scene, agent: Agent, gait: Lanes) -> tuple[Lanes, Lanes, Lane
         state = lane(agent.body.state, lowest(todo))
         here, model = agent.body.state == state, scene.tuning.models[scene.body.states[int(state)].model]
         todo &= ~bits(here)
-        top = select(here, select(agent.gait == 1, model.walk, select(agent.gait == 2, model.run, model.sprint)), top)
+        top = select(
+            here, select(agent.gait == 1, model.walk, select(agent.gait == 2, model.run, model.sprint)), top
+        )
         acceleration = select(here, value_at(model.acceleration, gait), acceleration)
         braking = select(here, value_at(model.braking, gait), braking)
     return top, acceleration, braking
@@ -73,7 +91,9 @@ def movement(scene: Scene, agent: Agent, work: Work) -> None:
         free, move = move, _keep_off_walls(scene, agent, move, ~followed)
         push = move - free
         blocked = dot(push, push) > 1e-12
-        velocity = select(blocked, velocity - push * minimum(dot(velocity, push) / dot(push, push), 0.0), velocity)
+        velocity = select(
+            blocked, velocity - push * minimum(dot(velocity, push) / dot(push, push), 0.0), velocity
+        )
         intent = _keep_off_walls(scene, agent, wanted * 0.4, ~followed) * 2.5
 
     place = agent.position.xy + move
@@ -83,7 +103,10 @@ def movement(scene: Scene, agent: Agent, work: Work) -> None:
         place = select(followed, agent.target.xy - way * (1 - dt / scene.remaining), place)
     else:
         velocity = select(followed, agent.velocity.xy, velocity)
-    top = select(followed & (agent.target.z < 1e8), agent.target.z, agent.position.z) + size * tuning.step_height
+    top = (
+        select(followed & (agent.target.z < 1e8), agent.target.z, agent.position.z)
+        + size * tuning.step_height
+    )
     z, slope = probe(scene.ground, raised(place, top), agent.size > 0)
     agent.position, agent.velocity = raised(place, z), raised(velocity, dot(slope, velocity))
 

@@ -30,12 +30,16 @@ def rotation(scene: Scene, agent: Agent, work: Work) -> None:
     gap = wrap(agent.facing - goal + 0.09) - 0.09  # an about-turn always goes left, and never dithers
     _, rate = spring(gap, agent.turn_rate, select(aiming, AIMING_LAG, LAG), dt)
     fastest = value_at(scene.tuning.rotation_rate, work.signals.gait) * select(aiming, 1.5, 1.0)
-    rate = clamp(clamp(rate, -fastest, fastest), agent.turn_rate - SHARPEST * dt, agent.turn_rate + SHARPEST * dt)
+    rate = clamp(
+        clamp(rate, -fastest, fastest), agent.turn_rate - SHARPEST * dt, agent.turn_rate + SHARPEST * dt
+    )
     turned = (rate + agent.turn_rate) * (0.5 * dt)
 
     if dt > 0:
         faced = has_bit(agent.control, FACED)
-        given = clamp(wrap(agent.target_facing - agent.facing) * (1 / scene.remaining), -FASTEST_GIVEN, FASTEST_GIVEN)
+        given = clamp(
+            wrap(agent.target_facing - agent.facing) * (1 / scene.remaining), -FASTEST_GIVEN, FASTEST_GIVEN
+        )
         rate, turned = select(faced, given, rate), select(faced, given * dt, turned)
         goal = select(faced, agent.target_facing, goal)
     facing = agent.facing + turned

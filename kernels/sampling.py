@@ -4,8 +4,26 @@ from .compiling import inline, routine
 from .movement import natural
 from .scene import Scene, Work
 from .simd import (
-    WIDTH, Flat, Floats, Lanes, Quat, bits, clamp, floor, fraction, heading, lane, length, load, lowest, minimum,
-    rows_to_lanes, select, splat, store, turn_back,
+    WIDTH,
+    Flat,
+    Floats,
+    Lanes,
+    Quat,
+    bits,
+    clamp,
+    floor,
+    fraction,
+    heading,
+    lane,
+    length,
+    load,
+    lowest,
+    minimum,
+    rows_to_lanes,
+    select,
+    splat,
+    store,
+    turn_back,
 )
 from .state import SLOTS, Agent, Machine
 from .tables import Layer
@@ -27,7 +45,9 @@ def _add(layer: Layer, work: Work, todo: int) -> None:
 
 
 @routine
-def _blend(layer: Layer, machine: Machine, agent: Agent, work: Work, pace: Lanes, way: Flat, tile_out: Floats) -> int:
+def _blend(
+    layer: Layer, machine: Machine, agent: Agent, work: Work, pace: Lanes, way: Flat, tile_out: Floats
+) -> int:
     """Whether anything was sampled. If not, the tile is left as it was."""
     total, sampled = splat(0.0), 0
     for k in range(SLOTS):
@@ -51,14 +71,18 @@ def _blend(layer: Layer, machine: Machine, agent: Agent, work: Work, pace: Lanes
 
             rings, ring = motion.rings, splat(0.0)
             for r in range(1, len(rings)):
-                ring += clamp((pace - rings[r - 1].speed) * (1 / (rings[r].speed - rings[r - 1].speed)), 0.0, 1.0)
+                ring += clamp(
+                    (pace - rings[r - 1].speed) * (1 / (rings[r].speed - rings[r - 1].speed)), 0.0, 1.0
+                )
             played = slot.time * (1 / motion.duration)
             played = agent.phase if len(rings) else fraction(played) if motion.loops else minimum(played, 1.0)
             frame = minimum(floor(played * motion.frames), motion.frames - 1)
             later, slower = played * motion.frames - frame, floor(ring)
             faster, clip = ring - slower, motion.frames + 1
             row, weight = motion.row + slower * (motion.directions * clip) + frame, slot.weight / total
-            shares = Quat((1 - faster) * (1 - later), (1 - faster) * later, faster * (1 - later), faster * later)
+            shares = Quat(
+                (1 - faster) * (1 - later), (1 - faster) * later, faster * (1 - later), faster * later
+            )
             step = select(faster > 0, motion.directions * clip, 0.0)
 
             pick, aside = work.pick, splat(0.0)

@@ -4,8 +4,23 @@ from .compiling import inline, routine, run_stage
 from .ground import probe
 from .scene import Scene, Work
 from .simd import (
-    WIDTH, Integers, bits, claim, count_bits, cycles, has_bit, length, load, lowest, mask_of, raised, select,
-    shifted, some, store, store_flags,
+    WIDTH,
+    Integers,
+    bits,
+    claim,
+    count_bits,
+    cycles,
+    has_bit,
+    length,
+    load,
+    lowest,
+    mask_of,
+    raised,
+    select,
+    shifted,
+    some,
+    store,
+    store_flags,
 )
 from .state import ARRIVING, FACED, FOLLOWED, FORESEEN, SETTLED, Agent
 from .visibility import visible
@@ -45,7 +60,9 @@ def _settle(scene: Scene, tile: int, work: Work) -> None:
         run_stage(scene.logic[k], scene, spare, work)
     spare.fresh, spare.events, spare.triggers = SETTLED, 0.0, triggers
     for at in range(0, scene.tile_size, WIDTH):
-        store(scene.state, start + at, select(fresh, load(work.spare_floats, at), load(scene.state, start + at)))
+        store(
+            scene.state, start + at, select(fresh, load(work.spare_floats, at), load(scene.state, start + at))
+        )
 
 
 @inline
@@ -81,7 +98,9 @@ def tick(scene: Scene, work: Work) -> None:
             _advance(scene, tile, agent, work)
             if not scene.posing:
                 continue
-            seen = visible(scene, agent) & (ALL >> max(row + WIDTH - scene.count, 0)) if len(scene.pose) else 0
+            seen = (
+                visible(scene, agent) & (ALL >> max(row + WIDTH - scene.count, 0)) if len(scene.pose) else 0
+            )
             store_flags(scene.posed, row, mask_of(seen))
             for k in range(len(scene.rig.legs)):
                 store_flags(scene.contacts, k * capacity + row, mask_of(bits(agent.feet[k].swing >= 1)))

@@ -55,12 +55,18 @@ def _slide(
             distance, away_x, away_y = nearest_wall(ground, to_x, to_y, low, high)
             if distance >= radius - 1e-5:
                 break
-            to_x, to_y, touched = to_x + away_x * (radius - distance), to_y + away_y * (radius - distance), True
+            to_x, to_y, touched = (
+                to_x + away_x * (radius - distance),
+                to_y + away_y * (radius - distance),
+                True,
+            )
     return (to_x - x, to_y - y) if touched else (np.float64(dx), np.float64(dy))
 
 
 @inline
-def slide(ground: Ground, start: Vec, move: Flat, low: Lanes, high: Lanes, radius: Lanes, wanted: Mask) -> Flat:
+def slide(
+    ground: Ground, start: Vec, move: Flat, low: Lanes, high: Lanes, radius: Lanes, wanted: Mask
+) -> Flat:
     """The moves of capsules that reach from `low` to `high` above `start`, bent along the walls."""
     x, y, todo = move.x, move.y, bits(wanted)
     while todo:

@@ -8,7 +8,7 @@ from importlib import import_module
 
 from cyclopts import App
 
-COMMANDS: tuple[str, ...] = ("inspect",)
+COMMANDS: tuple[str, ...] = ("animate", "inspect")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

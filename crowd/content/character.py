@@ -31,13 +31,17 @@ class Character:
             joints = []
             for role in (f"{leg}_{part}" for part in LEG_PARTS):
                 if role not in roles:
-                    raise ValueError(f"foot IK needs a joint with the role {role!r}, and {self.name} has none")
+                    raise ValueError(
+                        f"foot IK needs a joint with the role {role!r}, and {self.name} has none"
+                    )
                 if joints and roles[role] not in self.skeleton.below(joints[-1])[1:]:
                     raise ValueError(f"the joint with the role {role!r} must hang from the one above it")
                 joints.append(roles[role])
         for name, motion in self.motions.items():
             if not isinstance(motion, Clip | BlendSpace):
-                raise ValueError(f"the motion {name!r} is a {type(motion).__name__}; give a Clip or a BlendSpace")
+                raise ValueError(
+                    f"the motion {name!r} is a {type(motion).__name__}; give a Clip or a BlendSpace"
+                )
             for clip in [motion] if isinstance(motion, Clip) else [c for ring in motion.rings for c in ring]:
                 if clip.rotations.shape[1] != len(self.skeleton.names):
                     raise ValueError(

@@ -77,7 +77,9 @@ class Clip:
         curves = {name: np.array(values, float) for name, values in self.curves.items()}
         for name, values in curves.items():
             if values.shape not in ((), (frames,)) or not np.isfinite(values).all():
-                raise ValueError(f"the curve {name!r} needs one finite value, or one for each of {frames} frames")
+                raise ValueError(
+                    f"the curve {name!r} needs one finite value, or one for each of {frames} frames"
+                )
         for name, value in (("rotations", rotations / lengths), ("pelvis", pelvis), ("curves", curves)):
             object.__setattr__(self, name, value)
 

@@ -50,7 +50,9 @@ def regions_of(skeleton: Skeleton) -> list[str]:
 def joint_weights(skeleton: Skeleton, curves: Mapping[str, Floats], frames: int) -> tuple[Floats, Floats]:
     """(frames, joints) each: the weight of the overlay, and its additive share."""
     regions = regions_of(skeleton)
-    by_region = [{region: _curve(curves, region, kind, frames) for region in REGIONS} for kind in ("", "_additive")]
+    by_region = [
+        {region: _curve(curves, region, kind, frames) for region in REGIONS} for kind in ("", "_additive")
+    ]
     weight, additive = (np.column_stack([values[region] for region in regions]) for values in by_region)
     return weight, additive
 

@@ -53,7 +53,9 @@ def _world(character: Character, rotations: Floats, joint: int) -> Floats:
 def _pitch(foot: Floats) -> Floats:
     """Toes up, from a rotation that may have tipped the foot beyond the vertical."""
     x, y, z, w = foot.T
-    return (np.arctan2(2 * (x * z - w * y), 1 - 2 * (x * x + y * y)) + 1.25 * np.pi) % (2 * np.pi) - 1.25 * np.pi
+    return (np.arctan2(2 * (x * z - w * y), 1 - 2 * (x * x + y * y)) + 1.25 * np.pi) % (
+        2 * np.pi
+    ) - 1.25 * np.pi
 
 
 def _body_rows(character: Character, motion: Playable) -> Floats:
@@ -76,7 +78,9 @@ def _body_rows(character: Character, motion: Playable) -> Floats:
     return np.column_stack([rotations.reshape(len(rotations), -1), np.concatenate(curves), *pitches])
 
 
-def _overlay_rows(character: Character, motion: Playable, layers: Mapping[str, float], neutral: Floats) -> Floats:
+def _overlay_rows(
+    character: Character, motion: Playable, layers: Mapping[str, float], neutral: Floats
+) -> Floats:
     """(rows, anchors + 2 joints, 4), as `kernels.layering` reads them."""
     frames, skeleton, rows = _frames(motion), character.skeleton, []
     for clip in _clips(motion):
@@ -95,7 +99,9 @@ def _overlay_rows(character: Character, motion: Playable, layers: Mapping[str, f
     return np.concatenate(rows)
 
 
-def _pack(motions: Sequence[Playable], blocks: Sequence[Floats], width: int) -> tuple[list[Motion], Floats, int]:
+def _pack(
+    motions: Sequence[Playable], blocks: Sequence[Floats], width: int
+) -> tuple[list[Motion], Floats, int]:
     width, table, row = padded(width), [], 0
     bank = aligned(sum(map(len, blocks)) * width).reshape(-1, width)
     for motion, block in zip(motions, blocks, strict=True):
@@ -103,7 +109,9 @@ def _pack(motions: Sequence[Playable], blocks: Sequence[Floats], width: int) -> 
         first, rings = _clips(motion)[0], []
         if isinstance(motion, BlendSpace):
             for ring, s in zip(motion.rings, motion.strides, strict=True):
-                rings.append(Ring(speed=s.speed, cadence=1 / ring[0].duration, duty=s.duty, lead=s.lead, width=s.width))
+                rings.append(
+                    Ring(speed=s.speed, cadence=1 / ring[0].duration, duty=s.duty, lead=s.lead, width=s.width)
+                )
         directions = len(motion.rings[0]) if isinstance(motion, BlendSpace) else 1
         table.append(
             Motion(
@@ -131,4 +139,9 @@ def overlay_bank(
     kept = [*range(anchors), *(anchors + 2 * joint + k for joint in layered for k in (0, 1))]
     blocks = [block[:, kept].reshape(len(block), -1) for block in blocks]
     table, bank, width = _pack([motion for motion, _ in overlays], blocks, 4 * len(kept))
-    return [Motion(row=-1, frames=1, duration=1, loops=1, directions=1, rings=[]), *table], bank, width, layered
+    return (
+        [Motion(row=-1, frames=1, duration=1, loops=1, directions=1, rings=[]), *table],
+        bank,
+        width,
+        layered,
+    )

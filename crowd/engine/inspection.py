@@ -18,7 +18,9 @@ def pose_of(pipeline: Pipeline, ids: Ids) -> Pose:
     count = len(ids)
     joints = pipeline.poses[:count, : 7 * pipeline.joints].reshape(count, pipeline.joints, 7)
     contacts = pipeline.contacts.view(bool).reshape(pipeline.feet, -1).T[:count]
-    return Pose(ids, *map(frozen, (joints[..., :3], joints[..., 3:], contacts, pipeline.posed.view(bool)[:count])))
+    return Pose(
+        ids, *map(frozen, (joints[..., :3], joints[..., 3:], contacts, pipeline.posed.view(bool)[:count]))
+    )
 
 
 def describe(crowd: "Crowd", name: int | str, row: Integers) -> dict[str, Any]:
@@ -34,7 +36,11 @@ def describe(crowd: "Crowd", name: int | str, row: Integers) -> dict[str, Any]:
             motion = crowd._tables.motion_names[int(read(f"{slot}.motion"))]
             weights[motion] = weights.get(motion, 0.0) + weight
     feet = {
-        leg: {"locked": read(f"feet.{k}.swing") >= 1, "swing": read(f"feet.{k}.swing"), "target": read(f"feet.{k}.goal.point")}
+        leg: {
+            "locked": read(f"feet.{k}.swing") >= 1,
+            "swing": read(f"feet.{k}.swing"),
+            "target": read(f"feet.{k}.goal.point"),
+        }
         for k, leg in enumerate(crowd.character.legs)
     }
     return {
@@ -50,10 +56,16 @@ def describe(crowd: "Crowd", name: int | str, row: Integers) -> dict[str, Any]:
         "overlay_state": graph.overlay_states[int(read("upper.state"))].name.partition(".")[2],
         "control": "follow" if int(read("control")) & FOLLOWED else "steer",
         "height": height,
-        "capsule": {"radius": crowd.tuning.settings["radius"] * read("size") * crowd._tables.rig.stature, "height": height},
+        "capsule": {
+            "radius": crowd.tuning.settings["radius"] * read("size") * crowd._tables.rig.stature,
+            "height": height,
+        },
         "speed": float(np.hypot(*read("velocity")[:2])),
         "look": None if read("look") == NOWHERE else read("look"),
         "weights": {motion: weight / sum(weights.values()) for motion, weight in weights.items()},
         "feet": feet,
-        **{field: read(field) for field in ("position", "velocity", "wanted", "facing", "twist", "lean", "phase", "closeness")},
+        **{
+            field: read(field)
+            for field in ("position", "velocity", "wanted", "facing", "twist", "lean", "phase", "closeness")
+        },
     }

@@ -35,7 +35,9 @@ class Journal:
         if self._events is None:
             self.keep(ids)
             empty = ids[:0], np.empty(0), np.empty((0, self._store.fields), np.float32)
-            self._events = _decode(*map(np.concatenate, zip(*self._pages or [empty], strict=True)), graph=graph, feet=feet)
+            self._events = _decode(
+                *map(np.concatenate, zip(*self._pages or [empty], strict=True)), graph=graph, feet=feet
+            )
         return self._events
 
 
@@ -49,7 +51,10 @@ def _decode(*page: Any, graph: Graph, feet: int) -> Events:
     bits, names = field("events").astype(int), np.array([leaf.name for leaf in graph.states])
     plain = {"id": ids, "time": times, "point": field("position"), "foot": -1, "name": "", "previous": ""}
     found = [(bits & bit, {"kind": kind}) for kind, bit in _PLAIN.items()]
-    changes = {"name": names[field("body.state").astype(int)], "previous": names[field("previous_state").astype(int)]}
+    changes = {
+        "name": names[field("body.state").astype(int)],
+        "previous": names[field("previous_state").astype(int)],
+    }
     found.append((bits & state.CHANGED_STATE, {"kind": "state", **changes}))
     for k, trigger in enumerate(graph.triggers):
         found.append((field("refused").astype(int) & 1 << k, {"kind": "refused", "name": trigger}))
@@ -64,7 +69,9 @@ def _decode(*page: Any, graph: Graph, feet: int) -> Events:
     for happened, given in found:
         rows = np.flatnonzero(happened)
         for name, values in (plain | given).items():
-            columns.setdefault(name, []).append(values[rows] if np.ndim(values) else np.full(len(rows), values))
+            columns.setdefault(name, []).append(
+                values[rows] if np.ndim(values) else np.full(len(rows), values)
+            )
     table = {name: np.concatenate(parts) for name, parts in columns.items()}
     order = np.lexsort((table["id"], table["time"]))
     return Events(**{name: values[order] for name, values in table.items()})

@@ -61,14 +61,23 @@ class Pipeline:
 
     def use(self, tables: Tables) -> None:
         scene = self.scene
-        scene.body, scene.upper, scene.rig, scene.tuning = tables.body, tables.upper, tables.rig, tables.tuning
+        scene.body, scene.upper, scene.rig, scene.tuning = (
+            tables.body,
+            tables.upper,
+            tables.rig,
+            tables.tuning,
+        )
         self._scratch.clear()
 
     def _new_scratch(self) -> Work:
         scene, vector = self.scene, WIDTH
         sampled, overlay = aligned(scene.body.width * vector), aligned(scene.upper.width * vector)
         curves, anchors = 4 * self.joints * vector, 4 * len(ANCHORS) * vector
-        posed, spare, queue = aligned(scene.pose_width * vector), self.store.blank_tiles(1), self.store.blank_tiles(1)
+        posed, spare, queue = (
+            aligned(scene.pose_width * vector),
+            self.store.blank_tiles(1),
+            self.store.blank_tiles(1),
+        )
         return Work(
             dt=0, easing=0, settling=0, visible=0, signals=_floats(Signals), drivers=_floats(Drivers),
             stride=_floats(Stride), pick=_floats(Pick), rows=aligned(max(len(sampled), len(overlay))),
@@ -114,7 +123,10 @@ class Pipeline:
             self._scratch.append(self._new_scratch())
         if frusta or self._planes:
             self._planes = frusta
-            scene.eyes = [Eye(planes=[Plane(x=x, y=y, z=z, offset=d) for x, y, z, d in each.tolist()]) for each in frusta]
+            scene.eyes = [
+                Eye(planes=[Plane(x=x, y=y, z=z, offset=d) for x, y, z, d in each.tolist()])
+                for each in frusta
+            ]
         ticks = max(math.ceil(dt / LONGEST_TICK - 1e-6), 1)
         scene.count, scene.dt = count, dt / ticks
         scene.chunk = min(max(count // (WIDTH * threads * 16), 2), 64)

@@ -52,7 +52,9 @@ def encode(wishes: Mapping[str, Any], count: int, graph: Graph) -> dict[str, Arr
             encoded[name] = NOWHERE if given is None else angles(name, given, count)
         elif name in _RANGES:
             low, high, unit = _RANGES[name]
-            encoded[name] = 0 if given is None else checks.each(name, given, count, low=low, high=high, unit=unit)
+            encoded[name] = (
+                0 if given is None else checks.each(name, given, count, low=low, high=high, unit=unit)
+            )
         else:
             raise ValueError(f"{name!r} cannot be requested; {suggest(name, [*named, 'look', *_RANGES])}")
     return encoded

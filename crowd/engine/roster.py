@@ -21,7 +21,9 @@ def as_ids(given: Any) -> Ids:
     if ids.dtype.kind in "OT" or (ids.dtype.kind == "U" and isinstance(given, list | tuple)):
         items = list(given) if isinstance(given, list | tuple) else ids.tolist()
         if len({isinstance(item, str) for item in items}) > 1:
-            raise ValueError("ids mixes strings with other values; give all as whole numbers, or all as strings")
+            raise ValueError(
+                "ids mixes strings with other values; give all as whole numbers, or all as strings"
+            )
         ids = np.array(items)
     if ids.dtype.kind == "U" or ids.dtype == np.int64:
         return ids
@@ -43,7 +45,10 @@ def refuse_repeats(ids: Ids) -> None:
 def variation(ids: Ids, seed: int, count: int) -> Floats:
     """(count, agents) in [0, 1): SplitMix64 streams that depend on the seed and the id alone."""
     if ids.dtype.kind == "U":
-        digests = (hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=8).digest() for name in ids.tolist())
+        digests = (
+            hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=8).digest()
+            for name in ids.tolist()
+        )
         keys = np.frombuffer(b"".join(digests), "<u8")
     else:
         keys = ids.astype(np.uint64)
@@ -54,7 +59,9 @@ def variation(ids: Ids, seed: int, count: int) -> Floats:
         return x ^ (x >> np.uint64(31))
 
     streams = np.arange(1, count + 1, dtype=np.uint64)[:, None] * np.uint64(0x9E3779B97F4A7C15)
-    return (scramble(scramble(keys) + scramble(streams + np.uint64(seed % 2**64))) >> np.uint64(11)) * 2.0**-53
+    return (
+        scramble(scramble(keys) + scramble(streams + np.uint64(seed % 2**64))) >> np.uint64(11)
+    ) * 2.0**-53
 
 
 class Roster:
@@ -92,7 +99,9 @@ class Roster:
     def rows(self, ids: Ids) -> Integers:
         rows = self.find(ids)
         for unknown in ids[rows < 0][:1]:
-            raise KeyError(f"no agent has the id {unknown.item()!r}; spawn it first, or take ids from pose.ids")
+            raise KeyError(
+                f"no agent has the id {unknown.item()!r}; spawn it first, or take ids from pose.ids"
+            )
         return rows
 
     def check_new(self, ids: Ids) -> None:
@@ -100,7 +109,9 @@ class Roster:
             kinds = ("strings", "numbers") if ids.dtype.kind == "U" else ("numbers", "strings")
             raise ValueError(f"the new ids are {kinds[0]}, and this crowd's are {kinds[1]}; keep to one kind")
         for taken in ids[self.find(ids) >= 0][:1]:
-            raise ValueError(f"the id {taken.item()!r} is in use; despawn that agent first, or choose another")
+            raise ValueError(
+                f"the id {taken.item()!r} is in use; despawn that agent first, or choose another"
+            )
 
     def unused(self, count: int) -> Ids:
         """Ids that this crowd has never had."""
@@ -111,7 +122,11 @@ class Roster:
 
     def add(self, ids: Ids) -> None:
         if len(ids):
-            numbers = ids[np.strings.isdecimal(ids) & (np.strings.str_len(ids) < 19)] if ids.dtype.kind == "U" else ids
+            numbers = (
+                ids[np.strings.isdecimal(ids) & (np.strings.str_len(ids) < 19)]
+                if ids.dtype.kind == "U"
+                else ids
+            )
             self.next_id = max(self.next_id, int(numbers.astype(np.int64).max(initial=-1)) + 1)
             self.replace(np.concatenate([self.ids, ids]) if len(self.ids) else ids.copy())
 

@@ -11,7 +11,14 @@ from ..kernels.state import MOST_FEET, NOWHERE, Agent
 
 FIELDS = {name: (first, count) for name, first, count in Agent.columns()}
 # Lanes without an agent hold one that stands still, so that kernels need no special case for them.
-_BLANK = {"size": 1, "tempo": 1, "look": NOWHERE, "course": NOWHERE, "body.slots.0.weight": 1, "upper.slots.0.weight": 1}
+_BLANK = {
+    "size": 1,
+    "tempo": 1,
+    "look": NOWHERE,
+    "course": NOWHERE,
+    "body.slots.0.weight": 1,
+    "upper.slots.0.weight": 1,
+}
 
 Rows = Integers | None  # None for all
 

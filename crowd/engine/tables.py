@@ -144,7 +144,10 @@ def compile_tables(character: Character, graph: Graph, tuning: Tuning) -> Tables
     played = [leaf.settings["motion"].choice(character.motions) for leaf in graph.states]
     names = tuple(dict.fromkeys(played))
     motions, bank, width = body_bank(character, [character.motions[name] for name in names])
-    states = [_state(leaf, graph, tuning, names.index(name)) for leaf, name in zip(graph.states, played, strict=True)]
+    states = [
+        _state(leaf, graph, tuning, names.index(name))
+        for leaf, name in zip(graph.states, played, strict=True)
+    ]
     body = t.Layer(states=states, motions=motions, bank=bank, width=width)
 
     overlays = [_overlay(character, leaf) for leaf in graph.overlay_states[2:]]

@@ -80,7 +80,9 @@ class Node:
             raise ValueError(f"{source} is not valid TOML: {error}") from None
         version = root.get("format_version", FORMAT_VERSION)
         if version.value != FORMAT_VERSION:
-            version.refuse(f"is {version.value!r}, and this release reads {FORMAT_VERSION}; upgrade crowdgait")
+            version.refuse(
+                f"is {version.value!r}, and this release reads {FORMAT_VERSION}; upgrade crowdgait"
+            )
         return root
 
     def refuse(self, problem: str) -> NoReturn:

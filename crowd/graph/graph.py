@@ -45,7 +45,11 @@ class Graph:
             roots.insert(0, Node.parse(files(__package__).joinpath("graph.toml").read_text(), "graph.toml"))
         triggers = _triggers(roots)
         overlays = (name for root in roots for name, _ in root.get("overlays", {}).items())
-        names = {"stance": STANCES, "rotation": ROTATIONS, "overlay": tuple(dict.fromkeys([NO_OVERLAY, *overlays]))}
+        names = {
+            "stance": STANCES,
+            "rotation": ROTATIONS,
+            "overlay": tuple(dict.fromkeys([NO_OVERLAY, *overlays])),
+        }
         words = Vocabulary(VARIABLES + triggers, names)
         for name, value in (
             ("states", body_machine(roots, words)),
@@ -68,7 +72,9 @@ def _triggers(roots: list[Node]) -> tuple[str, ...]:
     found: dict[str, None] = {}
     for node in (node for root in roots for node in root.get("triggers", []).elements()):
         if not node.text().isidentifier() or node.text() in VARIABLES:
-            node.refuse(f"is {node.value!r}; name a trigger with letters, digits and _, and unlike any variable")
+            node.refuse(
+                f"is {node.value!r}; name a trigger with letters, digits and _, and unlike any variable"
+            )
         found[node.text()] = None
         if len(found) > MOST_TRIGGERS:
             node.refuse(f"is one too many: a graph has at most {MOST_TRIGGERS} triggers")

@@ -11,7 +11,14 @@ from .document import Node, suggest
 
 MOST_TERMS = 32
 LONGEST = 400  # characters
-_OPPOSITES = {ast.Lt: ast.GtE, ast.LtE: ast.Gt, ast.Gt: ast.LtE, ast.GtE: ast.Lt, ast.Eq: ast.NotEq, ast.NotEq: ast.Eq}
+_OPPOSITES = {
+    ast.Lt: ast.GtE,
+    ast.LtE: ast.Gt,
+    ast.Gt: ast.LtE,
+    ast.GtE: ast.Lt,
+    ast.Eq: ast.NotEq,
+    ast.NotEq: ast.Eq,
+}
 
 
 class Test(NamedTuple):
@@ -56,7 +63,9 @@ class _Compiler(NamedTuple):
 
     def variable(self, name: ast.Name) -> str:
         if name.id not in self.words.variables:
-            self.node.refuse(f"uses the unknown variable {name.id!r}; {suggest(name.id, self.words.variables)}")
+            self.node.refuse(
+                f"uses the unknown variable {name.id!r}; {suggest(name.id, self.words.variables)}"
+            )
         return name.id
 
     def constant(self, tree: ast.expr, variable: str) -> float:
@@ -116,5 +125,5 @@ def compile_guard(node: Node, words: Vocabulary) -> Guard:
     try:
         tree = ast.parse(" ".join(node.text().split()), mode="eval")
     except (SyntaxError, ValueError, MemoryError):
-        node.refuse(f"is {node.value!r}, which is no expression; write it as in \"speed > 1 and not stepping\"")
+        node.refuse(f'is {node.value!r}, which is no expression; write it as in "speed > 1 and not stepping"')
     return _Compiler(node, words).guard(tree.body)

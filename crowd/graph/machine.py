@@ -60,7 +60,11 @@ class _State:
     def entry(self) -> "_State":
         if not self.children:
             return self
-        first = self.settings["initial"].choice(self.children) if "initial" in self.settings else next(iter(self.children))
+        first = (
+            self.settings["initial"].choice(self.children)
+            if "initial" in self.settings
+            else next(iter(self.children))
+        )
         return self.children[first].entry()
 
     def find(self, node: Node) -> "_State":
@@ -91,7 +95,7 @@ def _flatten(root: _State, order: list[_State], words: Vocabulary, first: int) -
                 if owner is state or target not in state.lineage():  # an outer rule does not restart its goal
                     transitions.append(Transition(guard, numbers[target.entry().name], blend))
         if "motion" not in settings:
-            state.node.refuse("has no motion; add one, as in motion = \"idle\"")
+            state.node.refuse('has no motion; add one, as in motion = "idle"')
         leaves.append(Leaf(state.name, settings, transitions))
     return leaves
 
@@ -102,7 +106,9 @@ def _check_reached(leaves: list[Leaf], order: list[_State]) -> None:
         reached += {t.target for t in leaves[index].transitions if t.guard} - set(reached)
     for index, state in enumerate(order, len(leaves) - len(order)):
         if index not in reached:
-            state.node.refuse(f"can never be reached; add a transition with to = \"{state.name}\", or remove it")
+            state.node.refuse(
+                f'can never be reached; add a transition with to = "{state.name}", or remove it'
+            )
 
 
 def body_machine(roots: list[Node], words: Vocabulary) -> tuple[Leaf, ...]:

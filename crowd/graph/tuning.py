@@ -91,7 +91,9 @@ def _merged(base: Any, changes: Any) -> Any:
 def _in_radians(node: Node, values: list[float]) -> tuple[float, ...]:
     name, largest = str(node.place[-1]), max(map(abs, values))
     if 0 < largest < _FEWEST_DEGREES.get(name, 0):
-        node.refuse(f"goes up to {largest:g}, which looks like radians; give degrees: {np.degrees(largest):.0f}")
+        node.refuse(
+            f"goes up to {largest:g}, which looks like radians; give degrees: {np.degrees(largest):.0f}"
+        )
     return tuple(np.radians(values).tolist() if name.endswith("_deg") else values)
 
 
@@ -99,7 +101,9 @@ def _curve(node: Node, *axes: tuple[str, float, float]) -> Keys:
     node.only(*(name for name, _, _ in axes))
     inputs, outputs = ([item.number(low, high) for item in node[name].elements()] for name, low, high in axes)
     if not 2 <= len(inputs) <= 32 or len(inputs) != len(outputs):
-        node.refuse(f"has {len(inputs)} {axes[0][0]} and {len(outputs)} {axes[1][0]}; give 2 to 32 of each, in pairs")
+        node.refuse(
+            f"has {len(inputs)} {axes[0][0]} and {len(outputs)} {axes[1][0]}; give 2 to 32 of each, in pairs"
+        )
     if np.any(np.diff(inputs) < 1e-4):
         node[axes[0][0]].refuse(f"is {inputs}; give the keys in rising order")
     if axes[1][0] == "rate_deg" and min(outputs) <= 0:
@@ -112,7 +116,9 @@ def _model(node: Node, curves: dict[str, Keys]) -> Model:
     speeds, covered = tuple(node[gait].number(0.01, 100) for gait in GAITS), curves["gait_curve"].inputs[-1]
     for gait, speed, slower in zip(GAITS, speeds, (0, *speeds), strict=False):
         if speed > covered:
-            node[gait].refuse(f"is {speed:g} m/s, beyond gait_curve, which ends at {covered:g}; extend the curve")
+            node[gait].refuse(
+                f"is {speed:g} m/s, beyond gait_curve, which ends at {covered:g}; extend the curve"
+            )
         if speed < slower:
             node[gait].refuse(f"is {speed:g} m/s, slower than the gait before it; give at least {slower:g}")
     rates = []
@@ -130,7 +136,10 @@ def _check_stops(node: Node, models: dict[str, Model], curves: dict[str, Keys]) 
         speed, time = model.speeds[-1], 0.0
         while speed > 0 and time < 60:
             braking = np.interp(np.interp(speed, *curves["gait_curve"]), *model.braking)
-            speed, time = speed - dt * float(braking * np.interp(time, *curves["stop_deceleration_curve"])), time + dt
+            speed, time = (
+                speed - dt * float(braking * np.interp(time, *curves["stop_deceleration_curve"])),
+                time + dt,
+            )
         if (end := curves["stop_deceleration_curve"].inputs[-1]) < max(time - last_stride, 0.25):
             node.refuse(
                 f"ends at {end:g} s, too short for the last stride: a stop from {model.speeds[-1]:g} m/s "

@@ -26,7 +26,12 @@ class Camera:
             raise ValueError(f"size is {self.size!r}; give a width and a height in pixels")
         size = tuple(checks.whole("size", side, low=1, high=100_000) for side in self.size)
         fov = checks.number("fov_deg", self.fov_deg, low=0.01, high=179, unit="degrees")
-        for name, value in (("eye", tuple(eye.tolist())), ("at", tuple(at.tolist())), ("size", size), ("fov_deg", fov)):
+        for name, value in (
+            ("eye", tuple(eye.tolist())),
+            ("at", tuple(at.tolist())),
+            ("size", size),
+            ("fov_deg", fov),
+        ):
             object.__setattr__(self, name, value)
 
     @property

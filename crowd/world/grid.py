@@ -23,7 +23,9 @@ class Grid(NamedTuple):
 def _spans(corners: Floats, corner: Floats, cell: float, margin: float) -> tuple[Integers, Integers]:
     """The first cell of each triangle's box, and its number of cells along x and y."""
     first = np.floor((corners[..., :2].min(axis=1) - margin - corner) / cell).astype(np.int64)
-    return first, np.floor((corners[..., :2].max(axis=1) + margin - corner) / cell).astype(np.int64) + 1 - first
+    return first, np.floor((corners[..., :2].max(axis=1) + margin - corner) / cell).astype(
+        np.int64
+    ) + 1 - first
 
 
 def _sort(which: Integers, first: Integers, extent: Integers, shape: Integers) -> tuple[Integers, Integers]:
@@ -40,7 +42,10 @@ def sort_into_grid(corners: Floats) -> Grid:
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     areas = np.linalg.norm(normals, axis=1)
     level = np.abs(normals[:, 2]) >= np.cos(STEEPEST_FLOOR) * areas
-    kinds = [(np.flatnonzero(level & (areas > 1e-10)), 1e-4), (np.flatnonzero(~level & (areas > 1e-10)), WALL_REACH)]
+    kinds = [
+        (np.flatnonzero(level & (areas > 1e-10)), 1e-4),
+        (np.flatnonzero(~level & (areas > 1e-10)), WALL_REACH),
+    ]
     corner = corners[..., :2].min(axis=(0, 1)) - WALL_REACH - 0.01
     size = corners[..., :2].max(axis=(0, 1)) + WALL_REACH + 0.01 - corner
     cell = max(0.2, float(np.sqrt(size.prod() / min(64 * len(corners), MOST_CELLS))), size.max() / MOST_CELLS)

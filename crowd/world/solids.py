@@ -29,7 +29,9 @@ def _slab(a: Floats, b: Floats, width: float, base: float, tops: tuple[float, fl
     along = (b - a)[:2] / np.linalg.norm((b - a)[:2])
     left = np.array([-along[1], along[0]]) * width / 2
     ends = zip((a, b), tops, strict=True)
-    return np.array([(*(end[:2] + side * left), z) for end, top in ends for side in (-1, 1) for z in (base, top)]), _BLOCK
+    return np.array(
+        [(*(end[:2] + side * left), z) for end, top in ends for side in (-1, 1) for z in (base, top)]
+    ), _BLOCK
 
 
 def flight(start: Floats, end: Floats, width: float, steps: int) -> Mesh:

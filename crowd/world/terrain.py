@@ -44,11 +44,15 @@ class Terrain:
         return terrain
 
     @classmethod
-    def from_heightfield(cls, heights: ArrayLike, spacing: float = 1.0, corner: ArrayLike = (0, 0)) -> "Terrain":
+    def from_heightfield(
+        cls, heights: ArrayLike, spacing: float = 1.0, corner: ArrayLike = (0, 0)
+    ) -> "Terrain":
         """`heights[iy, ix]` is the height at `corner + spacing * (ix, iy)`. It is bilinear in between."""
         grid = np.array(checks.numbers("heights", heights, low=-1e6, high=1e6, unit="m"), np.float64)
         if grid.ndim != 2 or min(grid.shape) < 2 or grid.size > MOST_HEIGHTS:
-            raise ValueError(f"heights has shape {grid.shape}; give a grid of 2 by 2 to {MOST_HEIGHTS:,} heights")
+            raise ValueError(
+                f"heights has shape {grid.shape}; give a grid of 2 by 2 to {MOST_HEIGHTS:,} heights"
+            )
         terrain, spacing = cls(), checks.number("spacing", spacing, low=1e-3, high=1e5, unit="m")
         terrain._field = grid, spacing, checks.point("corner", corner, size=2)
         return terrain
@@ -62,15 +66,27 @@ class Terrain:
             surface = vertices if hasattr(vertices, "faces") else vertices.extract_surface()
             surface = surface.triangulate()
             vertices, triangles = surface.points, surface.faces.reshape(-1, 4)[:, 1:]
-        points, faces = np.array(checks.rows("vertices", vertices, None, (3,)), np.float64), np.array(triangles)
-        if faces.ndim != 2 or faces.shape[1] != 3 or faces.dtype.kind not in "iu" or not 0 < len(faces) <= MOST_TRIANGLES:
+        points, faces = (
+            np.array(checks.rows("vertices", vertices, None, (3,)), np.float64),
+            np.array(triangles),
+        )
+        if (
+            faces.ndim != 2
+            or faces.shape[1] != 3
+            or faces.dtype.kind not in "iu"
+            or not 0 < len(faces) <= MOST_TRIANGLES
+        ):
             raise ValueError(
                 f"triangles is {faces.dtype} of shape {faces.shape}; give 1 to {MOST_TRIANGLES:,} rows of three vertex numbers"
             )
         for row in np.nonzero((faces < 0) | (faces >= len(points)))[0][:1]:
-            raise ValueError(f"triangles[{row}] is {faces[row].tolist()}, but the vertices are 0 to {len(points) - 1}")
+            raise ValueError(
+                f"triangles[{row}] is {faces[row].tolist()}, but the vertices are 0 to {len(points) - 1}"
+            )
         if (extent := np.ptp(points[faces.ravel()], axis=0).max()) > 1e6:
-            raise ValueError(f"the mesh is {extent:g} m across, and the most is 1e6; give its vertices in metres")
+            raise ValueError(
+                f"the mesh is {extent:g} m across, and the most is 1e6; give its vertices in metres"
+            )
         terrain = cls()
         terrain._mesh = points, faces.astype(np.int64)
         return terrain
@@ -88,15 +104,22 @@ class Terrain:
     @classmethod
     def stairs(cls, start: ArrayLike, end: ArrayLike, *, steps: int, width: float = 3.0) -> "Terrain":
         """Equal treads from `start` to `end` (x, y, z). The first riser is at the lower of the two."""
-        return cls._solid(solids.flight(*_run(start, end, width), checks.whole("steps", steps, low=1, high=10_000)))
+        return cls._solid(
+            solids.flight(*_run(start, end, width), checks.whole("steps", steps, low=1, high=10_000))
+        )
 
     @classmethod
-    def wall(cls, points: ArrayLike, *, height: float = 2.5, thickness: float = 0.2, base: float = 0.0) -> "Terrain":
+    def wall(
+        cls, points: ArrayLike, *, height: float = 2.5, thickness: float = 0.2, base: float = 0.0
+    ) -> "Terrain":
         """A wall along a line of (x, y) points."""
         line = checks.rows("points", points, None, (2,)).astype(float)
         if not np.any(np.diff(line, axis=0)):
             raise ValueError("a wall needs at least two different points")
-        height, thickness = checks.number("height", height, low=0.01), checks.number("thickness", thickness, low=0.001)
+        height, thickness = (
+            checks.number("height", height, low=0.01),
+            checks.number("thickness", thickness, low=0.001),
+        )
         return cls._solid(solids.wall(line, checks.number("base", base), height, thickness))
 
     @classmethod
@@ -119,13 +142,23 @@ class Terrain:
         """The height of the endless floor around it."""
         if self._floor is not None:
             return self._floor
-        return float(self._field[0].min() if self._field else self._mesh[0][self._mesh[1], 2].min() if self._mesh else 0)
+        return float(
+            self._field[0].min()
+            if self._field
+            else self._mesh[0][self._mesh[1], 2].min()
+            if self._mesh
+            else 0
+        )
 
     def triangles(self) -> tuple[Floats, Integers]:
         """Vertices (n, 3) and triangles (m, 3), for drawing. A flat terrain has none."""
         if self._field:
             return solids.sheet(*self._field)
-        return (self._mesh[0].copy(), self._mesh[1].copy()) if self._mesh else (np.empty((0, 3)), np.empty((0, 3), int))
+        return (
+            (self._mesh[0].copy(), self._mesh[1].copy())
+            if self._mesh
+            else (np.empty((0, 3)), np.empty((0, 3), int))
+        )
 
     def height(self, points: ArrayLike) -> Floats:
         """The ground's height at (n, 2) points. For (n, 3) points, that of the floor at or below each."""
@@ -138,7 +171,13 @@ class Terrain:
 
     @cached_property
     def _own_table(self) -> tuple[Floats, "Ground"]:
-        centre = self._field[2] if self._field else self._mesh[0][self._mesh[1][0, 0], :2] if self._mesh else (0, 0)
+        centre = (
+            self._field[2]
+            if self._field
+            else self._mesh[0][self._mesh[1][0, 0], :2]
+            if self._mesh
+            else (0, 0)
+        )
         origin = np.array([*centre, self.floor])
         return origin, self._table(origin)
 

@@ -102,7 +102,9 @@ def _teach(key: Any, function: Callable[..., Any], *patterns: tuple[Any, ...]) -
 
     def lower(context: Any, into: Any, signature: Any, args: Any) -> Any:
         with emitting(into):
-            return unwrap(function(*(wrap(context, *pair) for pair in zip(signature.args, args, strict=True))))
+            return unwrap(
+                function(*(wrap(context, *pair) for pair in zip(signature.args, args, strict=True)))
+            )
 
     Template.key = key
     infer_global(key, types.Function(Template))

@@ -67,7 +67,9 @@ def _operation(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], 
                 return emit(*values)
 
         def typer(given: tuple[Any, ...]) -> Any:
-            kinds = [kind if wanted is None else wanted for wanted, kind in zip(parameters, given, strict=True)]
+            kinds = [
+                kind if wanted is None else wanted for wanted, kind in zip(parameters, given, strict=True)
+            ]
             return result(*kinds), generate
 
         shapes: list[Callable[..., Any]] = [  # numba reads the number of parameters from the function
@@ -111,7 +113,9 @@ def gather_pair(array: _Span, row: Any, stride: Any, column: Any) -> Any:
     pairs = ir.VectorType(_I64, WIDTH)(ir.Undefined)
     for k in range(WIDTH):  # plain loads: no slower than a hardware gather, and every CPU has them
         address = array.at(emit.zext(emit.extract_element(index, _I32(k)), _I64), 2)
-        pairs = emit.insert_element(pairs, emit.load(emit.bitcast(address, _I64.as_pointer()), align=4), _I32(k))
+        pairs = emit.insert_element(
+            pairs, emit.load(emit.bitcast(address, _I64.as_pointer()), align=4), _I32(k)
+        )
     both = emit.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * WIDTH))
     halves = [emit.shuffle_vector(both, both, INTEGERS(list(range(k, 2 * WIDTH, 2)))) for k in (0, 1)]
     return cgutils.pack_array(emit, halves)
@@ -121,7 +125,9 @@ def _transposed(rows: list[Any]) -> list[Any]:
     half = WIDTH // 2
     zips = [INTEGERS([base + k // 2 + k % 2 * WIDTH for k in range(WIDTH)]) for base in (0, half)]
     for _ in range(WIDTH.bit_length() - 1):
-        rows = [builder().shuffle_vector(rows[k // 2], rows[k // 2 + half], zips[k % 2]) for k in range(WIDTH)]
+        rows = [
+            builder().shuffle_vector(rows[k // 2], rows[k // 2 + half], zips[k % 2]) for k in range(WIDTH)
+        ]
     return rows
 
 
@@ -129,7 +135,9 @@ def _transposed(rows: list[Any]) -> list[Any]:
 def rows_to_lanes(rows: _Span, stride: Any, column: Any, tile_out: _Span) -> None:
     """WIDTH columns of WIDTH rows become vectors `column` onwards of the tile."""
     emit = builder()
-    loaded = [emit.load(rows.vector(emit.add(column, emit.mul(stride, _I64(k)))), align=4) for k in range(WIDTH)]
+    loaded = [
+        emit.load(rows.vector(emit.add(column, emit.mul(stride, _I64(k)))), align=4) for k in range(WIDTH)
+    ]
     for k, vector in enumerate(_transposed(loaded)):
         emit.store(vector, tile_out.vector(emit.mul(emit.add(column, _I64(k)), _I64(WIDTH))), align=4)
 

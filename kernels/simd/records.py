@@ -92,7 +92,9 @@ class Block(Layout):
             elif isinstance(kind, PointerType):
                 yield from kind.layout.columns(f"{prefix}{name}.", at)  # type: ignore[attr-defined]
             for k in range(repeats):
-                yield from kind.layout.columns(f"{prefix}{name}.{k}.", at + k * kind.layout.SIZE // VECTOR_BYTES)
+                yield from kind.layout.columns(
+                    f"{prefix}{name}.{k}.", at + k * kind.layout.SIZE // VECTOR_BYTES
+                )
 
 
 class Record(Layout):

@@ -32,7 +32,11 @@ def _stride(table: dict[str, Any], ring: int, direction: int) -> Stride:
     own = min(speed / 0.9, 1.0) * (1.0, 0.5, 0.0, 0.5)[direction]
     progress = np.add(plain.progress, own * np.subtract(table["progress"], plain.progress))
     tallest = max(table["lift"]) > 0.1
-    lift = np.array(table["lift"]) if tallest else np.add(plain.lift, own * np.subtract(table["lift"], plain.lift))
+    lift = (
+        np.array(table["lift"])
+        if tallest
+        else np.add(plain.lift, own * np.subtract(table["lift"], plain.lift))
+    )
     lift *= at("lift_scale") * (0.6 if tallest and direction and speed > 2 else 1.0)
     return Stride(
         speed=speed, duty=at("duty"), lead=at("lead"), width=at("width"),
@@ -60,7 +64,9 @@ def _legs(g: SimpleNamespace, strides: list[list[Stride]], way: Floats) -> list[
     skeleton, legs = human_skeleton(), []
     ball = skeleton.rest[skeleton.roles["left_toe"]]
     for sign, phase in ((1, _PHASE), (-1, (_PHASE + 0.5) % 1)):
-        swings = np.array([[s.swing(np.clip((phase - s.duty) / (1 - s.duty), 0, 1)) for s in ring] for ring in strides])
+        swings = np.array(
+            [[s.swing(np.clip((phase - s.duty) / (1 - s.duty), 0, 1)) for s in ring] for ring in strides]
+        )
         along = g.speed * 120 / g.cadence * (g.lead - phase + swings[:, :, 0])
         aside = ball[1] * g.width + np.minimum(0.24 * np.abs(way[1]) * g.speed * 120 / g.cadence, 0.1)
         pitch = np.array([[_pitch(g, r, d, phase) for d in range(4)] for r in range(len(strides))])
@@ -77,7 +83,9 @@ def blend_space(table: dict[str, Any]) -> BlendSpace:
     """Arrays here have the shape (ring, direction, frame)."""
     count, skeleton = len(table["speed"]), human_skeleton()
     columns = {"back": 0.0} | {name: values for name, values in table.items() if name not in _SHAPES}
-    g = SimpleNamespace(**{k: np.broadcast_to(v, count).astype(float)[:, None, None] for k, v in columns.items()})
+    g = SimpleNamespace(
+        **{k: np.broadcast_to(v, count).astype(float)[:, None, None] for k, v in columns.items()}
+    )
     strides = [[_stride(table, ring, direction) for direction in range(4)] for ring in range(count)]
     way = np.round([np.cos(DIRECTIONS), np.sin(DIRECTIONS)], 9)[:, :, None]
     forward = np.where(g.speed > 0, way[0], 1.0)
@@ -108,7 +116,9 @@ def blend_space(table: dict[str, Any]) -> BlendSpace:
     left, right = _legs(g, strides, way)
     figure = Figure(
         place=vectors(surge, g.sway * stance, height),
-        pelvis=turned(roll=g.hip_roll * _wave(0.16), pitch=g.hip_pitch * upright, yaw=-g.hip_turn * vigour * stepped),
+        pelvis=turned(
+            roll=g.hip_roll * _wave(0.16), pitch=g.hip_pitch * upright, yaw=-g.hip_turn * vigour * stepped
+        ),
         chest=turned(roll=-30 * g.sway * stance, pitch=chest_pitch, yaw=chest_turn),
         head=turned(pitch=2 + 0.25 * g.chest_pitch * upright, yaw=0.1 * chest_turn),
         arms=(arms[0], arms[1]),
@@ -118,7 +128,10 @@ def blend_space(table: dict[str, Any]) -> BlendSpace:
     durations = 120 / g.cadence.ravel()
     return BlendSpace(
         tuple(
-            tuple(Clip(rotations[r, d], pelvis[r, d], durations[r], stride=stride) for d, stride in enumerate(ring))
+            tuple(
+                Clip(rotations[r, d], pelvis[r, d], durations[r], stride=stride)
+                for d, stride in enumerate(ring)
+            )
             for r, ring in enumerate(strides)
         )
     )

@@ -41,7 +41,9 @@ def _skin() -> Skin:
 
 
 def human_character() -> Character:
-    motions: dict[str, Clip | BlendSpace] = {name: blend_space(table) for name, table in gait_tables().items()}
+    motions: dict[str, Clip | BlendSpace] = {
+        name: blend_space(table) for name, table in gait_tables().items()
+    }
     motions |= {"idle": _idle(), "rifle": _rifle()}
     skeleton = human_skeleton()
     ball = skeleton.rest[skeleton.roles["left_toe"], 0]

@@ -41,7 +41,9 @@ class Arm:
 
 @dataclass
 class Leg:
-    ball: ArrayLike | None = None  # (3,) m: under the ball of the foot, were it flat; None as in the bind pose
+    ball: ArrayLike | None = (
+        None  # (3,) m: under the ball of the foot, were it flat; None as in the bind pose
+    )
     pitch: ArrayLike = 0.0  # toes up
     yaw: ArrayLike = 0.0  # toes out
     knee_out: ArrayLike = 0.0
@@ -74,7 +76,10 @@ def _limb(way: Floats, frame: Floats, upper: float, lower: float, bend: float) -
 
 def _arm(arm: Arm, side: str, sign: float, chest: Floats, chest_place: Floats) -> dict[str, Floats]:
     skeleton = human_skeleton()
-    offset = {part: skeleton.offsets[skeleton.roles[f"{side}_{part}"]] for part in ("clavicle", "shoulder", "elbow", "wrist")}
+    offset = {
+        part: skeleton.offsets[skeleton.roles[f"{side}_{part}"]]
+        for part in ("clavicle", "shoulder", "elbow", "wrist")
+    }
     clavicle = q.multiply(chest, turned(roll=np.multiply(sign, arm.shrug), yaw=np.multiply(-sign, arm.reach)))
     if arm.wrist is None:
         raised = q.multiply(turned(pitch=np.negative(arm.swing)), turned(roll=np.multiply(sign, arm.spread)))
@@ -89,7 +94,9 @@ def _arm(arm: Arm, side: str, sign: float, chest: Floats, chest_place: Floats) -
         twist = np.arctan2(np.sum(np.cross(back, pole) * -along, axis=-1), np.sum(back * pole, axis=-1))
         frame = q.multiply(frame, q.about(2, twist))
         upper, lower = _limb(way, frame, -offset["elbow"][2], -offset["wrist"][2], -1)
-    bent = turned(roll=np.multiply(-sign, arm.flex), pitch=np.negative(arm.tilt), yaw=np.multiply(-sign, arm.palm))
+    bent = turned(
+        roll=np.multiply(-sign, arm.flex), pitch=np.negative(arm.tilt), yaw=np.multiply(-sign, arm.palm)
+    )
     hand = q.multiply(lower, bent)
     fingers = q.multiply(hand, turned(roll=np.multiply(-sign, arm.curl)))
     return {"clavicle": clavicle, "shoulder": upper, "elbow": lower, "wrist": hand, "fingers": fingers}

@@ -1,0 +1,1 @@
+"""Turning recorded tracks into a take."""
