@@ -20,7 +20,8 @@ _PHASE = np.linspace(0, 1, CYCLE_FRAMES + 1)
 
 
 def gait_tables() -> dict[str, dict[str, Any]]:
-    return tomllib.loads(files(__package__).joinpath("gaits.toml").read_text())
+    tables = tomllib.loads(files(__package__).joinpath("gaits.toml").read_text())
+    return {name: tables[table.pop("like", name)] | table for name, table in tables.items()}
 
 
 def _stride(table: dict[str, Any], ring: int, direction: int) -> Stride:
