@@ -1,12 +1,14 @@
 """Adds lean, twist, gaze and each agent's own bearing to the sampled pose."""
 
 from .scene import Scene, Work
-from .simd import WIDTH, Quat, Vec, floats_of, load
+from .simd import WIDTH, Quat, Vec, floats_of, length, load, raised
 from .state import Agent
 
 SWING_RANGE = 0.22  # of the arms, between agents
 SWING_LOST = 0.6  # in a crush
 LEAN_SHIFT = 0.1  # of the pelvis into a lean, in its own heights per radian
+LEAN_SINK = 0.4  # likewise: people bend their knees to change their speed,
+SLOPE_SINK = 0.05  # and on a slope
 
 
 def additives(scene: Scene, agent: Agent, work: Work) -> None:
@@ -15,7 +17,8 @@ def additives(scene: Scene, agent: Agent, work: Work) -> None:
     drivers.closeness, drivers.posture, drivers.slope = agent.tuck, agent.posture, agent.grade
     lean = agent.lean * scene.lean
     drivers.lean_forward, drivers.lean_left = lean.x, lean.y
-    work.curves.pelvis += Vec(lean.x, lean.y, 0.0) * (work.curves.pelvis.z * LEAN_SHIFT)
+    sink = LEAN_SINK * length(lean) + SLOPE_SINK * abs(agent.grade)
+    work.curves.pelvis += raised(lean * LEAN_SHIFT, -sink * work.curves.foot_ik) * work.curves.pelvis.z
 
     swing = (1 + SWING_RANGE * agent.arm_swing) * (1 - SWING_LOST * agent.tuck)
     for joint in rig.shoulders:

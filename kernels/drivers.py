@@ -109,16 +109,17 @@ def _blend_strides(scene: Scene, agent: Agent, work: Work, pace: Lanes) -> None:
 
 
 def drivers(scene: Scene, agent: Agent, work: Work) -> None:
-    pace = natural(length(agent.travel), agent.size)
-    _open_hips(agent, work, natural(length(agent.intent), agent.size))
+    pace, coming = natural(length(agent.travel), agent.size), natural(length(agent.intent), agent.size)
+    pace += 0.6 * clamp(coming - pace, 0.0, 1.5)  # the feet run ahead of a body that gathers speed
+    _open_hips(agent, work, coming)
     hips = heading(agent.facing + agent.twist)
     _lean_and_look(scene, agent, work, hips)
     _report_course(agent)
     _blend_strides(scene, agent, work, pace)
 
     # Steps are shorter sideways, backward and on a slope, and quicker in a turn on the spot.
-    way = turn_back(agent.travel, hips) * (1 / sqrt(agent.size))
+    way = turn_back(agent.intent, heading(agent.facing_goal + agent.twist)) * (1 / sqrt(agent.size))
     quicker = 1 + 0.5 * ramp(abs(way.y), 0.0, 1.0) + 0.15 * ramp(way.x, -0.5, -1.5)
-    quicker *= mix(1 + 0.6 * ramp(abs(agent.turn_rate), 0.5, 4.0), 1.0, ramp(pace, 0.5, 2.0))
+    quicker *= mix(1 + 0.25 * ramp(abs(agent.turn_rate), 0.5, 4.0), 1.0, ramp(pace, 0.2, 0.8))
     shorter = mix(1.0, value_at(scene.tuning.slope, abs(agent.grade)), ramp(pace, 3.5, 1.0))
     work.stride.cadence *= quicker * agent.tempo / (shorter * sqrt(agent.size))

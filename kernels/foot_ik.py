@@ -1,7 +1,6 @@
 """Lowers the pelvis until the feet are in reach, and solves each leg as two bones and a hinge."""
 
 from .compiling import inline
-from .foot_targets import STRAIGHT
 from .scene import Scene, Work
 from .simd import (
     Lanes,
@@ -50,10 +49,10 @@ def _pelvis_drop(scene: Scene, agent: Agent, work: Work) -> Lanes:
     drop = splat(0.0)
     for k in range(len(scene.rig.legs)):
         leg, swing = scene.rig.legs[k], agent.feet[k].swing
-        longest = agent.size * (STRAIGHT * (leg.thigh.length + leg.shin.length))
+        longest = work.reaches[k].longest
         way = work.joints[leg.hip].position - work.reaches[k].ankle
         highest = sqrt(maximum(longest * longest - dot(way.xy, way.xy), 0.5 * longest * longest))
-        need = soft_positive(way.z - highest, 0.003) * (1 - ease(swing, 0.0, 0.4) * ease(swing, 1.0, 0.55))
+        need = soft_positive(way.z - highest, work.reaches[k].give) * (1 - ease(swing, 0.0, 0.4) * ease(swing, 1.0, 0.55))
         drop = sqrt(sqrt(drop * drop * drop * drop + need * need * need * need))  # the larger, with no corner
     return minimum(drop, agent.size * (scene.rig.stature * scene.tuning.pelvis_drop)) * work.curves.foot_ik
 
@@ -63,7 +62,10 @@ def _solve(agent: Agent, work: Work, leg: Leg, k: int, drop: Lanes) -> None:
     joints, reach, weight = work.joints, work.reaches[k], work.curves.foot_ik
     hip, a, b = joints[leg.hip], leg.thigh.length, leg.shin.length
     way = reach.ankle + Vec(0.0, 0.0, drop) - hip.position
-    span = maximum(length(way) / agent.size, abs(a - b) + 0.15 * (a + b))
+    span, swing = length(way), agent.feet[k].swing
+    free = 4 * swing * (1 - swing)  # a foot in the air may fall short
+    span -= soft_positive(span - reach.longest, 1.5 * reach.give) * free
+    span = maximum(span / agent.size, abs(a - b) + 0.15 * (a + b))
     span -= soft_positive(span - 0.9985 * (a + b), 0.001 * (a + b))
 
     # The clip's own thigh gives the plane of the knee, which follows the foot's turn half-way.

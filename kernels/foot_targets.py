@@ -1,6 +1,8 @@
 """Where each foot should be: between its footprints, rolling from heel to toe as the clips have it."""
 
 from .compiling import inline
+from .footfalls import room_to_pass
+from .movement import natural
 from .scene import Curves, Scene, Work
 from .simd import (
     Flat,
@@ -12,6 +14,7 @@ from .simd import (
     ease,
     formula,
     half_heading,
+    heading,
     length,
     maximum,
     minimum,
@@ -28,7 +31,10 @@ from .simd import (
 from .state import Agent, Foot
 from .tables import Leg
 
-STRAIGHT = 0.996  # of a leg's length: a knee of ten degrees
+# A knee that is nearly straight moves fast for a small change of reach. So reach runs out gradually, and
+# sooner in a run or a change of speed. In leg lengths, at ease and with effort:
+LONGEST = 0.998, 0.984  # knees of 7 and 20 degrees
+GIVE = 0.016, 0.035
 
 
 @formula
@@ -73,13 +79,14 @@ def _under_foot(scene: Scene, curves: Curves, foot: Foot, size: Lanes) -> tuple[
 
 @inline
 def _reach(
-    agent: Agent, work: Work, leg: Leg, k: int, base: Vec, lift: Lanes, progress: Lanes, level: Lanes
+    agent: Agent, work: Work, leg: Leg, k: int, base: Vec, level: Lanes
 ) -> None:
     foot, size, reach = agent.feet[k], agent.size, work.reaches[k]
-    heading = foot.start.yaw + wrap(foot.goal.yaw - foot.start.yaw) * progress
+    lift, progress = reach.lift, reach.progress
+    bearing = mix(foot.start.yaw, foot.goal.yaw, progress)
     slope = mix(foot.start.slope, foot.goal.slope, progress)
     upright = length(raised(slope, 1.0))
-    ground = unit(Quat(slope.y, -slope.x, 0.0, 1 + upright)) @ yaw(heading)
+    ground = unit(Quat(slope.y, -slope.x, 0.0, 1 + upright)) @ yaw(bearing)
     airborne = foot.swing * (1 - foot.swing)
 
     # Toes up, it rocks on the heel. Heel up, it turns on the ball.
@@ -91,13 +98,13 @@ def _reach(
 
     # A leg that trails too far lifts its heel sooner, rather than pull the pelvis down.
     to_hip = work.joints[leg.hip].position - ball - rotate(ground @ pitched(pitch), lever)
-    short = soft_positive(length(to_hip) - size * (STRAIGHT * (leg.thigh.length + leg.shin.length)), 0.004)
-    trailing = ease(dot(to_hip, rotate(yaw(heading), Vec(1.0, 0.0, 0.0))) / size, 0.05, 0.3)
+    short = soft_positive(length(to_hip) - reach.longest, reach.give)
+    trailing = ease(dot(to_hip, rotate(yaw(bearing), Vec(1.0, 0.0, 0.0))) / size, 0.05, 0.3)
     pitch -= minimum(short * trailing / maximum(-lever.x, 0.05), 0.6 * ramp(pitch, -1.3, -0.3))
 
     reach.foot = ground @ pitched(pitch)
     reach.toe = ground @ pitched(maximum(pitch, -0.7 * clamp(lift / (size * leg.tip + 0.01), 0.0, 2.0)))
-    reach.ankle, reach.turn = ball + rotate(reach.foot, lever), wrap(heading - agent.facing - agent.twist)
+    reach.ankle, reach.turn = ball + rotate(reach.foot, lever), wrap(bearing - agent.facing - agent.twist)
 
 
 def foot_targets(scene: Scene, agent: Agent, work: Work) -> None:
@@ -105,11 +112,17 @@ def foot_targets(scene: Scene, agent: Agent, work: Work) -> None:
     legs, level = scene.rig.legs, splat(0.0)
     for k in range(len(legs)):
         reach = work.reaches[k]
-        reach.ankle, lift, progress = _under_foot(scene, work.curves, agent.feet[k], agent.size)
-        reach.foot = Quat(lift, progress, 0.0, 0.0)
-        level += reach.ankle.z * (1 / len(legs))
+        reach.base, reach.lift, reach.progress = _under_foot(scene, work.curves, agent.feet[k], agent.size)
+        level += reach.base.z * (1 / len(legs))
     level = mix(agent.position.z, level, work.curves.foot_ik)
     work.root.position = raised(Flat(agent.position.x, agent.position.y), level)
+    ahead, size = heading(agent.facing + agent.twist), agent.size * scene.rig.stature
+    effort = 12 * length(agent.lean) + 1.5 * abs(agent.grade) + ramp(natural(length(agent.travel), size), 1.4, 3.0)
+    effort = minimum(effort, 1.0)
     for k in range(len(legs)):
-        reach = work.reaches[k]
-        _reach(agent, work, legs[k], k, reach.ankle, reach.foot.x, reach.foot.y, level)
+        reach, swing = work.reaches[k], agent.feet[k].swing
+        span = agent.size * (legs[k].thigh.length + legs[k].shin.length)
+        reach.longest, reach.give = span * mix(LONGEST[0], LONGEST[1], effort), span * mix(GIVE[0], GIVE[1], effort)
+        around = room_to_pass(reach.base.xy, work.reaches[k ^ 1].base.xy, ahead, legs[k].side, size)
+        base = reach.base + raised(around * (0.75 * ease(swing, 0.0, 0.5) * ease(swing, 1.0, 0.5)), 0.0)
+        _reach(agent, work, legs[k], k, base, level)

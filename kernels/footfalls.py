@@ -23,6 +23,8 @@ from .simd import (
     dot,
     ease,
     flag,
+    formula,
+    soft_positive,
     fraction,
     heading,
     length,
@@ -36,6 +38,7 @@ from .simd import (
     select,
     some,
     splat,
+    sqrt,
     turn,
     turn_back,
     wrap,
@@ -46,15 +49,28 @@ from .tables import Leg
 BRISK = 0.16  # m/s: from here on the feet keep stepping
 ASKEW = radians(22)  # a standing foot that is turned further takes a step
 WIDEST_TURN = radians(65)  # a standing foot pivots on its ball rather than turn further from the hips
-AIM_LAG = 0.035  # s
+WIDEST_SWING = radians(135)
+ABREAST = 0.115  # m between the middles of two feet that pass each other
+AIM_LAG = 0.07  # s
+QUICKEST_SWING = 0.4  # s, however great the hurry
+
+
+@formula
+def room_to_pass(point: Flat, other: Flat, ahead: Flat, side: float, size: Lanes) -> Flat:
+    """The sideways shift that keeps a foot clear of the other."""
+    gap = turn_back(point - other, ahead) * (1 / size)
+    lacking = minimum(soft_positive(ABREAST - side * gap.y, 0.03), 0.18)
+    return turn(Flat(0.0, side * size * lacking * ease(abs(gap.x), 0.7, 0.0)), ahead)
 
 
 @inline
-def _place(scene: Scene, agent: Agent, work: Work, leg: Leg, wait: Lanes) -> tuple[Flat, Lanes]:
-    """The point and yaw at which a foot belongs, `wait` seconds from now."""
+def _place(scene: Scene, agent: Agent, work: Work, leg: Leg, wait: Lanes, lead: Lanes) -> tuple[Flat, Lanes]:
+    """Where a foot belongs that lands in `wait` seconds, for the body to be over it `lead` seconds later."""
     way, velocity = chase(agent.velocity.xy, agent.intent, work.stride.acceleration, wait)
+    further, velocity = chase(velocity, agent.intent, work.stride.acceleration, lead)
+    way += limit(further, length(agent.travel) * lead + 0.2 * agent.size * scene.rig.stature)
     to_turn = abs(wrap(agent.facing_goal - agent.facing)) + 0.3 * length(agent.travel)
-    yaw = agent.facing + agent.twist + clamp(agent.turn_rate * minimum(wait, 0.3), -to_turn, to_turn)
+    yaw = agent.facing + agent.twist + clamp(agent.turn_rate * minimum(wait + lead, 0.3), -to_turn, to_turn)
     ahead = heading(yaw)
     sideways = minimum(0.24 * abs(turn_back(velocity, ahead).y) / work.stride.cadence, 0.1 * agent.size)
     aside = agent.size * (leg.y * scene.tuning.stance_width) * work.stride.width + leg.side * sideways
@@ -87,18 +103,22 @@ def _copy(source: Footprint, where: Mask, print_out: Footprint) -> None:
 
 
 @inline
-def _aim(scene: Scene, agent: Agent, work: Work, leg: Leg, foot: Foot, wait: Lanes, lifted: Mask) -> None:
+def _aim(scene: Scene, agent: Agent, work: Work, k: int, wait: Lanes, lifted: Mask) -> None:
     """Keep a swinging foot's goal up to date. Toward the end of the swing it is committed."""
+    leg, foot = scene.rig.legs[k], agent.feet[k]
     goal, swinging = foot.goal, (foot.swing < 1) | lifted
-    point, yaw = _place(scene, agent, work, leg, wait)
+    point, yaw = _place(scene, agent, work, leg, wait, work.stride.lead / work.stride.cadence)
+    point += room_to_pass(point, agent.feet[k ^ 1].goal.point.xy, heading(yaw), leg.side, agent.size * scene.rig.stature)
     committed = select(
         lifted, 0.0, ease(foot.swing, 0.45, 0.8) if scene.ground.rough else ease(foot.swing, 0.5, 1.0)
     )
-    yaw = goal.yaw + wrap(yaw - goal.yaw) * (1 - committed)
+    hips = foot.start.yaw + wrap(agent.facing + agent.twist - foot.start.yaw)
+    yaw = hips + wrap(yaw - hips)  # not wrapped, so that the foot keeps turning the same way round
+    yaw = mix(clamp(yaw, foot.start.yaw - WIDEST_SWING, foot.start.yaw + WIDEST_SWING), goal.yaw, committed)
     place, slope = _ground_at(scene, agent, leg, mix(point, goal.point.xy, committed), yaw, swinging)
-    share = select(lifted, 1.0, 1 - decay(work.dt / AIM_LAG))
+    share = select(lifted, 1.0, 1 - decay(work.dt / (AIM_LAG * (1 - 0.6 * committed))))
     goal.point = select(swinging, mix(goal.point, place, share), goal.point)
-    goal.yaw = select(swinging, wrap(mix(goal.yaw, yaw, share)), goal.yaw)
+    goal.yaw = select(swinging, mix(goal.yaw, yaw, share), goal.yaw)
     goal.slope = select(swinging, mix(goal.slope, slope, share), goal.slope)
     if scene.ground.rough:
         hurdle = find_hurdles(scene.ground, leg, foot, heading(goal.yaw), agent.size, swinging)
@@ -118,7 +138,7 @@ def _settle(scene: Scene, agent: Agent, work: Work) -> None:
         foot.lift_off, foot.hurdle = stride.duty, Flat(0.0, 0.0)
         foot.swing = select(swinging, minimum((own - stride.duty) / (1 - stride.duty), 0.999), 1.0)
         for cycles, footprint in ((splat(0.0), foot.start), (flag(swinging), foot.goal)):
-            point, yaw = _place(scene, agent, work, leg, splat(0.0))
+            point, yaw = _place(scene, agent, work, leg, splat(0.0), splat(0.0))
             point += agent.travel * (flag(moving) * (cycles - own + stride.lead) / stride.cadence)
             footprint.point, footprint.slope = _ground_at(scene, agent, leg, point, yaw, everyone)
             footprint.yaw = wrap(yaw)
@@ -134,7 +154,7 @@ def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
 
     # How far out of place are the standing feet? At 1 a foot wants to step.
     worst, worst_phase, strain, airborne = splat(0.0), splat(0.0), splat(0.0), mask_of(0)
-    soon = turn_back(agent.intent, ahead) * 0.25
+    soon, going = turn_back(agent.intent, ahead) * 0.25, turn_back(limit(agent.travel * 3.0, 1.0), ahead)
     for k in range(len(legs)):
         leg, foot = legs[k], agent.feet[k]
         standing = foot.swing >= 1
@@ -150,14 +170,17 @@ def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
         need = maximum(length(off - soon) / allowed, abs(askew) * (1 / ASKEW))
         need *= 1 + 0.3 * clamp(leg.side * (10 * soon.y + agent.turn_rate), -1.0, 1.0)  # the inner foot leads
         worst_phase, worst = select(need > worst, leg.phase, worst_phase), maximum(worst, need)
-        behind = -dot(off, turn_back(agent.travel, ahead)) / (size * maximum(speed, 0.1))
-        strain = maximum(strain, select(standing, ramp(behind, 0.5, 0.75), 0.0))
+        # A foot that is left further behind than its phase explains hurries the cycle.
+        behind = -dot(off, going) - (fraction(agent.phase - leg.phase) - stride.lead) * speed / stride.cadence
+        strain = maximum(strain, select(standing, ramp(behind / size, 0.06, 0.3), 0.0))
         airborne |= ~standing
     needed = (worst > 1) | (maximum(speed, length(agent.intent)) > BRISK)
     # At rest no pose depends on the phase, so the neediest foot may go first.
     phase = select(~airborne & (stride.share < 1e-3), fraction(worst_phase + stride.duty), agent.phase)
 
-    advance = stride.cadence * (1 + 0.8 * strain) * work.dt
+    quickest = (1 - stride.duty) / (QUICKEST_SWING * sqrt(size))
+    rate = minimum(stride.cadence * (1 + strain), maximum(quickest, stride.cadence))
+    advance = select(airborne, rate, stride.cadence * (1 + strain)) * work.dt
     for k in range(len(legs)):
         room = maximum(stride.duty - fraction(phase - legs[k].phase), 0.0)
         advance = select(needed | airborne, advance, minimum(advance, room))
@@ -166,20 +189,21 @@ def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
     for k in range(len(legs)):
         leg, foot = legs[k], agent.feet[k]
         before = fraction(phase - leg.phase)
-        own, standing = before + advance, foot.swing >= 1
+        standing = foot.swing >= 1
         before = select(
             ~standing & (before < foot.lift_off - 0.1), before + 1, before
         )  # rounded past the end
         own = before + advance
         lifted = standing & (needed | airborne) & (own > stride.duty) & (before < 0.9)
         landed = ~standing & (own >= 1)
+        foot.goal.yaw = select(lifted, wrap(foot.goal.yaw), foot.goal.yaw)
         _copy(foot.goal, lifted, foot.start)
         foot.lift_off = select(lifted, maximum(before, stride.duty), foot.lift_off)
         swing = minimum((own - foot.lift_off) / (1 - foot.lift_off), 0.9999)
         foot.swing = select(lifted | (~standing & ~landed), swing, 1.0)
         agent.events += flag(landed) * (FOOTSTEP << k)
         if some(foot.swing < 1):
-            _aim(scene, agent, work, leg, foot, (1 - own + stride.lead) / stride.cadence, lifted)
+            _aim(scene, agent, work, k, (1 - own) / rate, lifted)
     agent.phase, agent.stepping = fraction(phase + advance), flag(needed | airborne)
 
     rise, run = splat(0.0), splat(0.15)

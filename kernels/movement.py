@@ -10,6 +10,10 @@ from .simd import (
     approach,
     bits,
     dot,
+    ease,
+    heading,
+    mix,
+    unit,
     formula,
     has_bit,
     lane,
@@ -23,13 +27,14 @@ from .simd import (
     splat,
     sqrt,
 )
-from .state import FOLLOWED, FORESEEN, Agent
+from .state import FOLLOWED, FORESEEN, VELOCITY, Agent
 from .tables import value_at
 from .walls import slide
 
 STILL = 0.01  # m/s
+AVERTED = 0.3  # of the acceleration is left to a body that has yet to turn round
 TRAVEL_LAG = 0.08  # s
-INTENT_LAG = 0.08  # s
+INTENT_LAG = 0.1  # s
 
 
 @formula
@@ -77,13 +82,17 @@ def _keep_off_walls(scene: Scene, agent: Agent, move: Flat, steered: Mask) -> Fl
 def movement(scene: Scene, agent: Agent, work: Work) -> None:
     dt, tuning, size = work.dt, scene.tuning, agent.size * scene.rig.stature
     followed, velocity = has_bit(agent.control, FOLLOWED), agent.velocity.xy
-    top, acceleration, braking = _limits(scene, agent, value_at(tuning.gait, natural(length(velocity), size)))
+    midway = velocity + (velocity - agent.travel) * (0.5 * dt / TRAVEL_LAG)  # so that dt hardly matters
+    top, acceleration, braking = _limits(scene, agent, value_at(tuning.gait, natural(length(midway), size)))
 
     wanted = select(followed, agent.wanted, limit(agent.wanted, top))
     stopping = dot(wanted, wanted) < STILL**2
     braking *= select(stopping, value_at(tuning.stop, agent.released + 0.5 * dt), 1.0)
     agent.released = select(stopping, minimum(agent.released + dt, 60.0), 0.0)
-    rate = select(dot(wanted - velocity, velocity) < 0, braking, acceleration)
+    aligned = dot(unit(wanted), heading(agent.facing + agent.turn_rate * (0.5 * dt)))
+    acceleration *= select(agent.rotation == VELOCITY, mix(AVERTED, 1.0, ease(aligned, -0.4, 0.8)), 1.0)
+    rate = mix(acceleration, braking, ease(dot(unit(wanted - velocity), midway), 0.0, -0.3))
+    rate = select(stopping, braking, rate)
     move, velocity = chase(velocity, wanted, rate, dt)
     intent = wanted
 

@@ -2,13 +2,14 @@
 
 from math import pi, tau
 
-from .movement import STILL
+from .movement import STILL, chase
 from .scene import Scene, Work
 from .simd import angle_of, clamp, decay, dot, ease, has_bit, length, mix, select, spring, wrap
 from .state import AIMING, FACED, FOLLOWED, NOWHERE, VELOCITY, Agent
 from .tables import value_at
 
 LAG = 0.2  # s
+ANTICIPATION = 0.5  # s: a runner faces the way that it will then be going
 AIMING_LAG = 0.12  # s
 SHARPEST = 30.0  # rad/s^2
 FASTEST_GIVEN = 2 * tau  # rad/s: a host's facing is followed exactly up to this
@@ -18,9 +19,11 @@ def rotation(scene: Scene, agent: Agent, work: Work) -> None:
     dt, goal = work.dt, agent.facing_goal
     followed, aiming = has_bit(agent.control, FOLLOWED), agent.rotation == AIMING
 
-    # A measured path wobbles, so its heading is trusted by the distance covered: slow back steps not at all.
+    # A measured path wobbles, so its heading is trusted by the distance covered: a slow back step hardly.
     speed = length(agent.intent)
-    off = wrap(angle_of(select(followed, agent.intent, agent.wanted)) - goal)
+    foresight = mix(ANTICIPATION, 10.0, ease(length(agent.travel), 2.6, 1.6))  # a walker turns at once
+    _, soon = chase(agent.velocity.xy, agent.wanted, work.stride.acceleration, foresight)
+    off = wrap(angle_of(select(followed, agent.intent, soon)) - goal)
     brisk = ease(speed, 0.15, 0.8)
     trust = speed * mix(1.5 - 1.2 * ease(abs(off), 1.2, 2.2), 8.0, brisk)
     steered = select(dot(agent.wanted, agent.wanted) > STILL**2, 1.0, 0.0)

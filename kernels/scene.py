@@ -92,6 +92,11 @@ class Placed(Block):
 class Reach(Block):
     """Where foot IK wants a foot."""
 
+    base: Vec  # on the straight way between its footprints
+    progress: Lanes
+    lift: Lanes
+    longest: Lanes  # that the leg should get
+    give: Lanes  # the distance over which that limit sets in
     ankle: Vec
     foot: Quat
     toe: Quat
