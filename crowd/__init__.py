@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .graph.tuning import Tuning
     from .io.animation import read_animation
     from .io.trajectories import TrajectoryWarning, read_trajectories
+    from .lab import Lab
     from .people import Crowd
     from .results import Events, Pose
     from .take import Take
@@ -27,6 +28,7 @@ _HOMES = {
     "Crowd": "people",
     "Events": "results",
     "Graph": "graph.graph",
+    "Lab": "lab",
     "Pose": "results",
     "Stride": "content.clip",
     "Take": "take",
@@ -46,6 +48,7 @@ __all__ = [
     "Crowd",
     "Events",
     "Graph",
+    "Lab",
     "Pose",
     "Stride",
     "Take",

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from . import checks
 from .arrays import Floats, Ids, Integers
 from .content.character import Character
-from .engine import inspection, requests
+from .engine import inspection, requests, swapping
 from .engine.ground import survey
 from .engine.journal import Journal
 from .engine.pipeline import Pipeline
@@ -278,6 +278,14 @@ class Crowd:
         if len(ids) != 1:
             raise ValueError(f"describe takes one id, not {len(ids)}")
         return inspection.describe(self, ids[0].item(), self._roster.rows(ids))
+
+    @_alone
+    def reconfigure(
+        self, *, graph: Graph | PathLike | None = None, tuning: Tuning | PathLike | None = None
+    ) -> None:
+        """Go on with another graph or tuning. An agent whose state is gone enters the initial one."""
+        graph = _option("graph", graph, Graph, lambda: self._graph)
+        swapping.swap(self, graph, _option("tuning", tuning, Tuning, lambda: self._tuning))
 
     def _keep_events(self, time: float) -> None:
         self._journal.unread = time

@@ -30,9 +30,15 @@ CURVES = (
 )
 
 
-def _curve(curves: Mapping[str, Floats], region: str, kind: str, frames: int) -> Floats:
+def curve_name(curves: Mapping[str, object], region: str, kind: str = "") -> str | None:
+    """The curve that drives a region: its own, or else that of its pair."""
     pair = next((name for name, sides in _PAIRS.items() if region in sides), region)
-    return np.clip(curves.get(region + kind, curves.get(pair + kind, np.zeros(frames))), 0, 1)
+    return next((name + kind for name in (region, pair) if name + kind in curves), None)
+
+
+def _curve(curves: Mapping[str, Floats], region: str, kind: str, frames: int) -> Floats:
+    name = curve_name(curves, region, kind)
+    return np.zeros(frames) if name is None else np.clip(curves[name], 0, 1)
 
 
 def regions_of(skeleton: Skeleton) -> list[str]:

@@ -1,0 +1,97 @@
+"""Wires the Layer Lab's switches into a pipeline, and runs its stages on one agent."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats, Integers
+from ..content.regions import REGIONS, regions_of
+from ..content.skeleton import Skeleton
+from ..kernels.additives import additives
+from ..kernels.compiling import compiled
+from ..kernels.sampling import sampling
+from ..kernels.scene import ANCHORS, Curves, Scene
+from ..kernels.simd import WIDTH, aligned, padded
+from ..kernels.switches import Gate, LabScene, switched_additives, switches
+from ..kernels.tick import tick
+from .pipeline import Pipeline
+from .store import FIELDS
+from .threads import call
+
+# Each additive layer, and the field of an agent that drives it.
+ADDITIVES = {
+    "lean": "lean",
+    "twist": "twist",
+    "look": "gaze",
+    "closeness": "tuck",
+    "posture": "posture",
+    "slope": "grade",
+}
+CHANNELS = ("motion", "layering", *REGIONS, *ADDITIVES, "foot_ik")
+_CURVES = {name: first for name, first, _ in Curves.columns()}
+
+
+def _gates(vectors: Mapping[str, Any]) -> list[Gate]:
+    return [Gate(channel=CHANNELS.index(name), vectors=each) for name, each in vectors.items() if len(each)]
+
+
+def _values(scene: Scene, kind: type[Scene]) -> dict[str, Any]:
+    return {name: getattr(scene, name) for name in kind.FIELDS}
+
+
+class Switchboard:
+    """Until it is removed, the weights given to `set` scale what goes into each of the pipeline's stages."""
+
+    def __init__(self, pipeline: Pipeline, skeleton: Skeleton) -> None:
+        self._pipeline, self._regions, self._stages = pipeline, regions_of(skeleton), pipeline.pose
+        self._anchors = [self._regions[skeleton.roles.get(role, 0)] for role in ANCHORS]
+        self._wired: object = None
+        drivers = {name: FIELDS[field][0] + np.arange(FIELDS[field][1]) for name, field in ADDITIVES.items()}
+        stand_ins = {sampling: [sampling, switches], additives: [switched_additives]}
+        address = compiled([additives, switches, switched_additives])[0].address
+        self.scene = pipeline.scene = LabScene(
+            **_values(pipeline.scene, Scene), profiles=(), weights=(), channels=len(CHANNELS), neutral=(),
+            body_gates=_gates({"foot_ik": [4 * pipeline.joints + _CURVES["foot_ik"]]}), overlay_gates=[],
+            driver_gates=_gates(drivers), additives=address,
+        )  # fmt: skip
+        pipeline.pose = [new for stage in self._stages for new in stand_ins.get(stage, [stage])]
+
+    def remove(self) -> None:
+        self._pipeline.scene, self._pipeline.pose = Scene(**_values(self.scene, Scene)), self._stages
+
+    def set(self, weights: Floats, profiles: Integers) -> None:
+        """`weights` is (profiles, channels), and `profiles` names one for each row of the poses."""
+        self._wire()
+        self.scene.weights, self.scene.profiles = weights, profiles
+
+    def _wire(self) -> None:
+        """Follow the tables, which a new graph replaces."""
+        scene = self.scene
+        if self._wired is scene.upper:
+            return
+        self._wired, first = scene.upper, scene.body.motions[0]
+        rows = scene.body.bank.reshape(-1, scene.body.width)[int(first.row) :][: int(first.frames) + 1]
+        scene.neutral = rows[:, : 4 * len(self._regions) + _CURVES["foot_ik"]].mean(axis=0)
+        layered = [self._regions[joint] for joint in scene.rig.layered]
+        owners = np.array([*np.repeat(self._anchors, 4), *np.repeat(layered, 8)])
+        regions = {region: np.flatnonzero(owners == region) for region in REGIONS}
+        scene.overlay_gates = _gates({"layering": np.arange(len(owners)), **regions})
+        self._work = self._pipeline._new_scratch()
+
+    def tap(self, row: Integers, weights: Floats) -> Floats:
+        """(profiles, joints, 7): one agent, posed by the real stages under each row of `weights`."""
+        pipeline, count = self._pipeline, len(weights)
+        pipeline.prepare()
+        self._wire()
+        room, width = padded(count), self.scene.pose_width
+        tiles, poses = pipeline.store.blank_tiles(room // WIDTH), aligned((room + 1) * width)
+        tiles[:] = pipeline.store.take(row)[0][:, None]
+        own = {
+            "count": count, "state": tiles, "agents": tiles, "dt": 0, "remaining": 0, "opening": 1,
+            "posing": 1, "eyes": [], "timed": 0, "next_tile": aligned(8, np.int64), "poses": poses,
+            "posed": aligned(room, np.uint8), "contacts": aligned(room * pipeline.feet, np.uint8),
+            "weights": weights, "profiles": np.minimum(np.arange(room + 1), count - 1),
+        }  # fmt: skip
+        call(tick, LabScene(**_values(self.scene, LabScene) | own), self._work)
+        return poses.reshape(-1, width)[:count, : 7 * pipeline.joints].reshape(count, -1, 7)
