@@ -10,14 +10,14 @@ import numpy as np
 from . import checks
 from .arrays import Floats, Ids, Integers
 from .content import quaternions
-from .content.clip import Clip
 from .content.regions import REGIONS, curve_name, regions_of
+from .engine.curves import playing
 from .engine.requests import index_of
 from .engine.roster import as_ids
 from .engine.switchboard import ADDITIVES, CHANNELS, Switchboard
 from .files import PathLike
 from .graph.graph import Graph
-from .kernels.state import SLOTS
+from .kernels.switches import LabScene
 from .people import Crowd
 
 _SECONDARY = ("lean", "foot_ik")
@@ -59,7 +59,7 @@ class Lab:
     def __enter__(self) -> Self:
         people = self._people
         with people._lock:
-            if people._pipeline.before_step is not None:
+            if isinstance(people._pipeline.scene, LabScene):
                 raise ValueError("this crowd is in a Lab already; leave that one first")
             self._original = people.graph
             people.reconfigure(graph=replace(people.graph))
@@ -67,14 +67,16 @@ class Lab:
             # Profile 0 is everybody's, and profile k + 1 that of the agent `_named[k]`.
             self._named: Ids = people.ids[:0]
             self._levels, self._rates = np.ones((1, len(CHANNELS))), np.zeros((1, len(CHANNELS)))
-            self._goals, self._roster = self._levels.copy(), None
-            people._pipeline.before_step = self._advance
+            self._goals = self._levels.copy()
+            self._roster: Ids | None = None
+            people._pipeline.before_step.append(self._advance)
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._people._lock:
             self._open().remove()
-            self._board = self._people._pipeline.before_step = None
+            self._people._pipeline.before_step.remove(self._advance)
+            self._board = None
             self._people.reconfigure(graph=self._original)
 
     @property
@@ -213,28 +215,9 @@ def _eased(levels: Floats) -> Floats:
 
 def _overlay_curves(people: Crowd, row: Integers) -> dict[str, tuple[str | None, float]]:
     """For each region, the curve that weighs most in the playing overlays, and the sum of all."""
-    slots = [
-        [
-            float(people._store.read(f"upper.slots.{k}.{part}", row)[0])
-            for part in ("weight", "motion", "time")
-        ]
-        for k in range(SLOTS)
-    ]
-    total = sum(weight for weight, _, _ in slots)
     found: dict[str, tuple[str | None, float]] = dict.fromkeys(REGIONS, (None, 0.0))
-    for weight, motion, time in sorted(slots):
-        if not weight or not motion:
-            continue
-        settings = people.graph.overlay_states[int(motion) + 1].settings
-        clip = people.character.motions[settings["motion"].value]
-        if isinstance(clip, Clip):
-            played = time / clip.duration % 1 if clip.loops else min(time / clip.duration, 1)
-        else:
-            clip, played = clip.rings[0][0], float(people._store.read("phase", row)[0])
-        curves = {**clip.curves, **(settings["layers"].value if "layers" in settings else {})}
+    for weight, curves in playing(people, row, "upper"):
         for region, (_, so_far) in found.items():
             if name := curve_name(curves, region):
-                keys = np.clip(np.atleast_1d(curves[name]), 0, 1)
-                value = float(np.interp(played, np.linspace(0, 1, len(keys)), keys))
-                found[region] = name, so_far + value * weight / total
+                found[region] = name, so_far + weight * min(max(curves[name], 0), 1)
     return found

@@ -50,7 +50,7 @@ class Pipeline:
         self._planes: Sequence[Floats] = ()
         self._stages: tuple[Sequence[Stage], Sequence[Stage]] | None = None
         self.logic, self.pose = list(LOGIC), list(POSE)
-        self.before_step: Callable[[float], None] | None = None  # an open Lab's; it is given dt
+        self.before_step: list[Callable[[float], None]] = []  # a Lab's or a viewer's; each is given dt
         self.scene = Scene(
             count=0, state=(), agents=store.tiles, tile_size=store.fields * WIDTH, dt=0, remaining=0, opening=0,
             posing=0, body=tables.body, upper=tables.upper, rig=tables.rig, tuning=tables.tuning, ground=ground,
@@ -117,8 +117,8 @@ class Pipeline:
         return total[: len(self.logic) + len(self.pose)]
 
     def step(self, dt: float, frusta: Sequence[Floats], between_ticks: Callable[[float], None]) -> None:
-        if self.before_step:
-            self.before_step(dt)
+        for hook in self.before_step:
+            hook(dt)
         self.prepare()
         scene, count = self.scene, self.store.count
         threads = max(min(self.threads, count // AGENTS_PER_THREAD), 1)
