@@ -1,1 +1,1 @@
-"""Speed and memory, measured against the yardstick."""
+"""Benchmarks. Every figure is a ratio to the yardstick, timed in the same run."""

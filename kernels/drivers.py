@@ -19,6 +19,7 @@ from .simd import (
     length,
     lowest,
     maximum,
+    minimum,
     mix,
     ramp,
     select,
@@ -119,7 +120,9 @@ def drivers(scene: Scene, agent: Agent, work: Work) -> None:
 
     # Steps are shorter sideways, backward and on a slope, and quicker in a turn on the spot.
     way = turn_back(agent.intent, heading(agent.facing_goal + agent.twist)) * (1 / sqrt(agent.size))
-    quicker = 1 + 0.5 * ramp(abs(way.y), 0.0, 1.0) + 0.15 * ramp(way.x, -0.5, -1.5)
+    now = turn_back(agent.travel, hips) * (1 / sqrt(agent.size))
+    sideways = minimum(abs(way.y), abs(now.y)) / maximum(pace, 1.0)
+    quicker = 1 + 0.5 * ramp(sideways, 0.0, 0.8) + 0.12 * ramp(maximum(way.x, now.x), -0.5, -1.5)
     quicker *= mix(1 + 0.25 * ramp(abs(agent.turn_rate), 0.5, 4.0), 1.0, ramp(pace, 0.2, 0.8))
     shorter = mix(1.0, value_at(scene.tuning.slope, abs(agent.grade)), ramp(pace, 3.5, 1.0))
     work.stride.cadence *= quicker * agent.tempo / (shorter * sqrt(agent.size))

@@ -124,5 +124,5 @@ def foot_targets(scene: Scene, agent: Agent, work: Work) -> None:
         span = agent.size * (legs[k].thigh.length + legs[k].shin.length)
         reach.longest, reach.give = span * mix(LONGEST[0], LONGEST[1], effort), span * mix(GIVE[0], GIVE[1], effort)
         around = room_to_pass(reach.base.xy, work.reaches[k ^ 1].base.xy, ahead, legs[k].side, size)
-        base = reach.base + raised(around * (0.75 * ease(swing, 0.0, 0.5) * ease(swing, 1.0, 0.5)), 0.0)
+        base = reach.base + raised(around * (0.5 * ease(swing, 0.0, 0.5) * ease(swing, 1.0, 0.5)), 0.0)
         _reach(agent, work, legs[k], k, base, level)

@@ -172,7 +172,7 @@ def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
         worst_phase, worst = select(need > worst, leg.phase, worst_phase), maximum(worst, need)
         # A foot that is left further behind than its phase explains hurries the cycle.
         behind = -dot(off, going) - (fraction(agent.phase - leg.phase) - stride.lead) * speed / stride.cadence
-        strain = maximum(strain, select(standing, ramp(behind / size, 0.06, 0.3), 0.0))
+        strain = maximum(strain, select(standing, 0.45 * ramp(behind / size, 0.03, 0.25), 0.0))
         airborne |= ~standing
     needed = (worst > 1) | (maximum(speed, length(agent.intent)) > BRISK)
     # At rest no pose depends on the phase, so the neediest foot may go first.
