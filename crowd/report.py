@@ -1,9 +1,12 @@
 """How good a take is, measured from its joint positions alone."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+
+from .arrays import Floats, Integers
 
 if TYPE_CHECKING:
     from .take import Take
@@ -56,41 +59,55 @@ class Report:
         return "\n".join(lines)
 
 
-def measure(take: "Take") -> Report:
-    """Slide counts the steps between frames in which a foot is in contact, since a runner also flies."""
-    roles, count = take.skeleton.roles, len(take.agents)
+def measure(takes: Iterable["Take"]) -> Report:
+    """Of one take, or of the parts of one, which share no agent."""
+    histogram, tallies, times, walks, rows = np.zeros(_BINS, np.int64), [], [], 0, 0
+    for take in takes:
+        *tally, begun = _tally(take, histogram)
+        tallies.append((take.agents, *tally))
+        times += [take.time[0], take.time[-1]]
+        walks, rows = walks + begun, rows + len(take)
+    agents, slid, travelled, furthest = (np.concatenate(column) for column in zip(*tallies, strict=True))
+
+    def worst(values: np.ndarray, among: np.ndarray) -> tuple[tuple[int | str, float], ...]:
+        order = np.flatnonzero(among)[np.argsort(-values[among], kind="stable")[:LISTED]]
+        return tuple(zip(agents[order].tolist(), values[order].tolist(), strict=True))
+
+    median, p95 = np.searchsorted(np.cumsum(histogram), [0.5 * rows, 0.95 * rows]) * _BIN
+    followed, duration = take.recorded is not None, float(np.ptp(times))
+    return Report(
+        agents=len(agents),
+        frames=round(duration * take.rate) + 1,
+        rows=rows,
+        duration=duration,
+        rate=float(take.rate),
+        deviation=Deviation(float(median), float(p95), float(furthest.max())) if followed else None,
+        slide=float(slid.sum() / travelled.sum()) if travelled.any() else None,
+        restarts=walks - len(agents),
+        worst_deviation=worst(furthest, np.full(len(agents), followed)),
+        worst_slide=worst(slid / np.maximum(travelled, SHORTEST_JUDGED), travelled >= SHORTEST_JUDGED),
+    )
+
+
+def _tally(take: "Take", histogram_inout: Integers) -> tuple[Floats, Floats, Floats, int]:
+    """Each agent's slide, travel and largest deviation [m], and the number of walks.
+
+    Slide counts the steps between frames in which a foot is in contact, since a runner also flies.
+    """
+    roles = take.skeleton.roles
     points = [roles.get("pelvis", 0), *(roles[name] for name in FOOT_POINTS if name in roles)]
-    slid, travelled, furthest = np.zeros((3, count))
-    histogram, walks = np.zeros(_BINS, np.int64), 0
+    (slid, travelled, furthest), walks = np.zeros((3, len(take.agents))), 0
     for rows, agent, before in take._blocks():
         now = take.positions[rows, points, :2]
         walks += int(np.count_nonzero(before < 0))
         if take.recorded is not None:
             off = np.hypot(*(now[:, 0] - take.recorded[rows]).T)
             np.fmax.at(furthest, agent, off)
-            np.add.at(histogram, np.fmin(np.rint(off / _BIN), _BINS - 1).astype(int), 1)
+            np.add.at(histogram_inout, np.fmin(np.rint(off / _BIN), _BINS - 1).astype(int), 1)
         if len(points) > 1:
             down = (before >= 0) & take.contacts[rows].any(axis=1) & take.contacts[before].any(axis=1)
             moved = now[down] - take.positions[before[down, None], points, :2]
             steps = np.hypot(moved[..., 0], moved[..., 1]).astype(float)
             np.add.at(slid, agent[down], steps[:, 1:].min(axis=1))
             np.add.at(travelled, agent[down], steps[:, 0])
-
-    def worst(values: np.ndarray, among: np.ndarray) -> tuple[tuple[int | str, float], ...]:
-        order = np.flatnonzero(among)[np.argsort(-values[among], kind="stable")[:LISTED]]
-        return tuple(zip(take.agents[order].tolist(), values[order].tolist(), strict=True))
-
-    median, p95 = np.searchsorted(np.cumsum(histogram), [0.5 * len(take), 0.95 * len(take)]) * _BIN
-    followed = take.recorded is not None
-    return Report(
-        agents=count,
-        frames=take.frame_count,
-        rows=len(take),
-        duration=float(take.time[-1] - take.time[0]),
-        rate=float(take.rate),
-        deviation=Deviation(float(median), float(p95), float(furthest.max())) if followed else None,
-        slide=float(slid.sum() / travelled.sum()) if travelled.any() else None,
-        restarts=walks - count,
-        worst_deviation=worst(furthest, np.full(count, followed)),
-        worst_slide=worst(slid / np.maximum(travelled, SHORTEST_JUDGED), travelled >= SHORTEST_JUDGED),
-    )
+    return slid, travelled, furthest, walks

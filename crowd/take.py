@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 BLOCK_ROWS = 8192  # rows worked on at a time, so that a take mapped from disk never has to fit in memory
 ROW_FIELDS = ("time", "id", "positions", "rotations", "contacts", "recorded", "ground", "starts")
+
+Columns = dict[str, Any]  # some rows of a take, by field
 
 
 class DenseTake(NamedTuple):
@@ -169,15 +172,7 @@ class Take:
         span = slice(*np.searchsorted(self.time, [first - 1e-6, last + 1e-6]).tolist())
         columns = {name: values[span] for name in ROW_FIELDS if (values := getattr(self, name)) is not None}
         if agents is not None:
-            # By name, so that an id typed as text finds a numbered agent.
-            known = {str(name): name for name in self.agents.tolist()}
-            wanted = [str(name) for name in ([agents] if np.isscalar(agents) else agents)]
-            for name in wanted:
-                if name not in known:
-                    raise KeyError(
-                        f"the take has no agent {name}; its ids start {', '.join(list(known)[:5])}"
-                    )
-            rows = _rows_of(columns["id"], np.array([known[name] for name in wanted], self.id.dtype))
+            rows = _rows_of(columns["id"], find_agents(self.agents, agents))
             columns = {name: gather(values, rows) for name, values in columns.items()}
         if not len(columns["time"]):
             raise ValueError(
@@ -207,7 +202,7 @@ class Take:
         """How closely the agents follow their paths, and how still their feet stand."""
         from .report import measure
 
-        return measure(self)
+        return measure([self])
 
     def keypoints(
         self,
@@ -234,10 +229,11 @@ class Take:
 
     @staticmethod
     def load(path: PathLike) -> "Take":
-        """Read an `.npz` take. Large arrays are mapped from the file, and are read-only."""
+        """Read an `.npz` take, or join a folder of parts. Large arrays are mapped, and are read-only."""
         from .io.takes.npz import load_npz
+        from .io.takes.parts import load_parts
 
-        return load_npz(path)
+        return load_parts(Path(path)) if Path(path).is_dir() else load_npz(path)
 
     @staticmethod
     def check_target(path: PathLike, *, rows: int = 0, joints: int = 24) -> None:
@@ -246,6 +242,16 @@ class Take:
         from .io.takes import check_target
 
         check_target(path, rows=rows, joints=joints)
+
+
+def find_agents(ids: Ids, wanted: Iterable[int | str]) -> Ids:
+    """The `wanted` among some distinct ids. By name, so that an id typed as text finds a numbered agent."""
+    known = {str(name): name for name in ids.tolist()}
+    names = [str(name) for name in ([wanted] if np.isscalar(wanted) else wanted)]
+    for name in names:
+        if name not in known:
+            raise KeyError(f"there is no agent {name}; the ids start {', '.join(list(known)[:5])}")
+    return np.array([known[name] for name in names], ids.dtype)
 
 
 def _rows_of(ids: Ids, wanted: Ids) -> Integers:

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Bools, Floats, Ids
+from .arrays import Bools, Floats, Ids, Integers
 
 SHORTEST_GAP = 1.0  # s: a tracker that loses someone for less than this is bridged
 TOP_SPEED = 12.0  # m/s: nobody on foot is faster
 SURGE = 3.0  # m/s that a sample may add to the speed of its neighbours
 HOP = 0.75  # m on top of either, for tracking glitches and simulators that change lanes in one step
 HEIGHTS = (0.5, 2.5)  # m
+_PIECE = 1 << 17  # samples that are looked at in one go
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,19 +100,33 @@ class Tracks:
         """
         if max_gap is not None and not max_gap > 0:
             raise ValueError(f"max_gap is {max_gap}; give a positive number of seconds")
-        walking = np.ones(len(self), bool) if self.riding is None else ~self.riding
-        joined = (self.ids[1:] == self.ids[:-1]) & walking[1:] & walking[:-1]
-        intervals = np.where(joined, np.diff(self.times), np.nan)
+        return [slice(*ends) for ends in np.transpose(self._walks(max_gap)).tolist()]
+
+    def _walks(self, max_gap: float | None) -> tuple[Integers, Integers]:
+        """The first row of each walk, and the row after its last."""
         if max_gap is None:
-            usual = np.quantile(intervals[joined], 0.9, method="lower") if joined.any() else 0.0
+            rows = np.arange(len(self) - 1, step=len(self) // _PIECE + 1)
+            intervals = (self.times[rows + 1] - self.times[rows])[self._on_foot(rows, rows + 1)]
+            usual = np.quantile(intervals, 0.9, method="lower") if len(intervals) else 0.0
             max_gap = max(SHORTEST_GAP, 2.5 * float(usual))
-        distances = np.hypot(*np.diff(self.positions, axis=0).T)
-        speeds = np.pad(distances / intervals, 1, constant_values=np.nan)
-        # The slower neighbour sets the pace, so that a stray point cannot vouch for its own way back.
-        possible = np.fmin(np.fmin(speeds[:-2], speeds[2:]) + SURGE, TOP_SPEED)
-        joined &= (intervals <= max_gap + 1e-6) & (distances <= HOP + possible * intervals)
-        edges = np.concatenate([[0], np.flatnonzero(~joined) + 1, [len(self)]]).tolist()
-        return [slice(edges[i], edges[i + 1]) for i in np.flatnonzero(walking[edges[:-1]])]
+        breaks = [np.zeros(1, np.int64)]
+        for first in range(0, len(self) - 1, _PIECE):
+            low, high = max(first - 1, 0), min(first + _PIECE + 1, len(self) - 1)
+            here, there = slice(low, high), slice(low + 1, high + 1)
+            intervals = np.where(self._on_foot(here, there), self.times[there] - self.times[here], np.nan)
+            distances = np.hypot(*(self.positions[there] - self.positions[here]).T)
+            speeds = np.pad(distances / intervals, 1, constant_values=np.nan)
+            # The slower neighbour sets the pace, so that a stray point cannot vouch for its own way back.
+            possible = np.fmin(np.fmin(speeds[:-2], speeds[2:]) + SURGE, TOP_SPEED)
+            joined = (intervals <= max_gap + 1e-6) & (distances <= HOP + possible * intervals)
+            breaks.append(first + 1 + np.flatnonzero(~joined[first - low :][:_PIECE]))
+        edges = np.append(np.concatenate(breaks), len(self))
+        walking = slice(None) if self.riding is None else ~self.riding[edges[:-1]]
+        return edges[:-1][walking], edges[1:][walking]
+
+    def _on_foot(self, here: slice | Integers, there: slice | Integers) -> Bools:
+        same = self.ids[here] == self.ids[there]
+        return same if self.riding is None else same & ~(self.riding[here] | self.riding[there])
 
     def speeds(self, *, window: float = 0.4) -> Floats:
         """m/s: central differences over about `window` seconds, where that many samples surround a row."""

@@ -1,24 +1,48 @@
 """`crowd animate`: a trajectory file becomes a take."""
 
+import re
+import shutil
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
+
+if TYPE_CHECKING:
+    from ..tracks import Tracks
+
+_Reading = Parameter(group="Reading")
+_Choosing = Parameter(group="Choosing")
+_Motion = Parameter(group="Motion")
+_Pictures = Parameter(group="Pictures and keypoints", allow_leading_hyphen=True)
+_Running = Parameter(group="Running")
+_PICTURES = (".png", ".gif", ".mp4")
 
 
 def animate(
     file: Path,
     /,
     *,
-    output: Annotated[Path, Parameter(name=("--output", "-o"))],
-    unit: str | None = None,
-    fps: float | None = None,
-    columns: str | None = None,
-    geometry: str | None = None,
-    character: Path | None = None,
-    tuning: Path | None = None,
-    rate: float = 30,
-    seed: int = 0,
+    output: Annotated[list[Path], Parameter(name=("--output", "-o"), negative=())],
+    unit: Annotated[str | None, _Reading] = None,
+    fps: Annotated[float | None, _Reading] = None,
+    columns: Annotated[str | None, _Reading] = None,
+    geometry: Annotated[str | None, _Reading] = None,
+    z_is_floor: Annotated[bool, _Reading, Parameter(negative=())] = False,
+    agents: Annotated[str | None, _Choosing] = None,
+    start: Annotated[float | None, _Choosing] = None,
+    end: Annotated[float | None, _Choosing] = None,
+    rate: Annotated[float, _Motion] = 30,
+    character: Annotated[Path | None, _Motion] = None,
+    graph: Annotated[Path | None, _Motion] = None,
+    tuning: Annotated[Path | None, _Motion] = None,
+    seed: Annotated[int, _Motion] = 0,
+    eye: Annotated[str | None, _Pictures] = None,
+    at: Annotated[str | None, _Pictures] = None,
+    fov_deg: Annotated[float | None, _Pictures] = None,
+    size: Annotated[str | None, _Pictures] = None,
+    color: Annotated[Literal["id", "speed"] | None, _Pictures] = None,
+    threads: Annotated[int | None, _Running] = None,
+    cluster: Annotated[str | None, _Running] = None,
 ) -> None:
     """Give every walker in a trajectory file a body.
 
@@ -27,7 +51,8 @@ def animate(
     file
         Trajectories of an experiment or a simulation.
     output
-        A take (.npz, .glb, .usdc, .bvh), keypoints (.json) or a picture (.png, .gif, .mp4).
+        A take (.npz, .glb, .usdc, .bvh), keypoints (.json), a picture (.png, .gif, .mp4), or a folder for
+        parts (no suffix), which can be resumed. Repeat it for several.
     unit
         The file's unit of length, such as m or cm.
     fps
@@ -36,21 +61,129 @@ def animate(
         The columns of a table, as in frame,id,x,_,y.
     geometry
         The walkable area as WKT, a WKT file or a Vadere scenario.
-    character
-        A rig or a saved character, in place of the built-in human.
-    tuning
-        A TOML file that changes how agents move.
+    z_is_floor
+        Build the ground from the file's z.
+    agents
+        Only these ids, as in 3,7,20-29.
+    start
+        From this time, in seconds on the file's clock.
+    end
+        Up to this time.
     rate
         Frames per second of the take.
+    character
+        A rig or a saved character, in place of the built-in human.
+    graph
+        A TOML file that adds to the animation graph.
+    tuning
+        A TOML file that changes how agents move.
     seed
         Chooses heights and manners.
+    eye
+        Where the camera is, as x,y,z in metres. Without it, one is aimed at the thick of the crowd.
+    at
+        The point that it looks at, as x,y,z.
+    fov_deg
+        Its vertical field of view.
+    size
+        Pixels, as in 1280x720.
+    color
+        What the bodies' colours show.
+    threads
+        For the engine, here or in each task of a cluster.
+    cluster
+        The address of a Dask scheduler, whose workers bake the parts.
     """
     import crowd
 
-    crowd.Take.check_target(output)
-    if output.exists() and file.exists() and output.samefile(file):
-        raise ValueError(f"{output} is the input itself; choose another name for the output")
+    from .. import checks
+    from ..animation import carry_out
+    from ..baking.job import plan
+    from ..baking.running import bake_parts, check_folder
+    from ..report import measure
+
+    folders = [path for path in output if not path.suffix or (path / "manifest.json").is_file()]
+    files = [path for path in output if path not in folders]
+    if len(folders) > 1:
+        raise ValueError(f"{folders[0]} and {folders[1]} have no suffix; give at most one folder for parts")
+    # Beside the output, the parts are likely to be within the workers' reach, and outlast an interruption.
+    parts = folders[0] if folders else None if cluster is None else Path(f"{files[0]}.parts")
+    for path in files:
+        crowd.Take.check_target(path)
+        if path.exists() and file.exists() and path.samefile(file):
+            raise ValueError(f"{path} is the input itself; choose another name for the output")
+    if parts is not None:
+        check_folder(parts)
+    if threads is not None:
+        checks.whole("--threads", threads, low=1, high=1024)
+    shot, suffixes = _shot(eye, at, fov_deg, size), {path.suffix.lower() for path in files}
+    if (shot and not suffixes & {*_PICTURES, ".json"}) or (color and not suffixes & {*_PICTURES}):
+        raise ValueError("the options of a picture need one to be written; add an output such as -o take.png")
+
     tracks = crowd.read_trajectories(file, unit=unit, fps=fps, columns=columns, geometry=geometry)
-    take = crowd.animate(tracks, rate=rate, character=character, tuning=tuning, seed=seed, progress=True)
-    take.save(output)
-    print(f"{take.report()}\nwrote {output}")
+    job = plan(
+        tracks, rate=rate, agents=None if agents is None else _agents(agents, tracks), start=start, end=end,
+        z_is_floor=z_is_floor, character=character, graph=graph, tuning=tuning, seed=seed,
+        targets=files,
+    )  # fmt: skip
+    if not files:
+        manifest = bake_parts(job, folders[0], cluster, threads, progress=True)
+        print(measure(part.load(folders[0]) for part in manifest.parts))
+        print(f"wrote {folders[0]}")
+        return
+    home = next((path for path in files if path.suffix.lower() == ".npz"), None)
+    take = carry_out(job, home, parts, cluster=cluster, threads=threads, progress=True)
+    print(take.report())
+    for path in output:
+        options: dict[str, Any] = {}
+        if path.suffix.lower() in (*_PICTURES, ".json"):
+            options = shot | {"terrain": job.options.get("terrain")}
+        if path.suffix.lower() in _PICTURES:
+            options |= {"color": color or "id", "progress": True}
+        if path in files and path != home:
+            take.save(path, **options)
+        print(f"wrote {path}")
+    if parts is not None and not folders:
+        shutil.rmtree(parts)
+
+
+def _agents(text: str, tracks: "Tracks") -> list[int | str]:
+    """A range stands for the numbered agents that are in it."""
+    import numpy as np
+
+    chosen: list[int | str] = []
+    for name in (name.strip() for name in text.split(",") if name.strip()):
+        inside = []
+        if tracks.ids.dtype.kind == "i" and (ends := re.fullmatch(r"(\d{1,18})\s*-\s*(\d{1,18})", name)):
+            rows = slice(*tracks.ids.searchsorted([int(ends[1]), int(ends[2]) + 1]))
+            inside = np.unique(tracks.ids[rows]).tolist()
+        chosen += inside or [name]
+    if not chosen:
+        raise ValueError(f"--agents is {text!r}; give ids, as in 3,7,20-29")
+    return chosen
+
+
+def _shot(eye: str | None, at: str | None, fov_deg: float | None, size: str | None) -> dict[str, Any]:
+    from ..viewer.framing import check_size
+    from ..world.camera import Camera
+
+    def numbers(option: str, text: str, kind: type, example: str) -> Any:
+        try:
+            values = tuple(kind(word) for word in re.split(r"\s*[,x ]\s*", text.strip().lower()))
+        except ValueError:
+            values = ()
+        if len(values) != len(re.split("[,x]", example)):
+            raise ValueError(f"{option} is {text!r}; write it like {example}")
+        return values
+
+    shot: dict[str, Any] = {}
+    if size is not None:
+        shot["size"] = check_size(numbers("--size", size, int, "1280x720"))
+    if eye is not None and at is not None:
+        lens: dict[str, Any] = {} if fov_deg is None else {"fov_deg": fov_deg}
+        shot["camera"] = Camera(
+            eye=numbers("--eye", eye, float, "8,-6,4"), at=numbers("--at", at, float, "0,0,1"), **lens
+        )
+    elif (eye, at, fov_deg) != (None, None, None):
+        raise ValueError("a camera needs both --eye and --at, as in --eye 8,-6,4 --at 0,0,1")
+    return shot

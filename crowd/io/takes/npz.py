@@ -1,34 +1,132 @@
 """The take's own format: plain arrays that NumPy reads without pickle."""
 
+import math
+import os
 import struct
+import tempfile
 import zipfile
 import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import fields
+from io import BytesIO
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
 
+from ...arrays import Floats
 from ...content.skeleton import Skeleton
 from ...content.skin import Skin
 from ...files import PathLike, replacing
 from ...mapped import LARGE_BYTES, pieces
-from ...take import ROW_FIELDS, Take
+from ...take import ROW_FIELDS, Columns, Take
 
 FORMAT_VERSION = 1
 _ALIGNMENT = 64
 _LOCAL_HEADER = struct.Struct("<26xHH")  # of a zip member: the lengths of its name and its extra field
 _ZIP64_FIELD = 20  # bytes that zipfile adds to the extra field
 _PADDING_FIELD = 0xD935
+_CACHED_BYTES = 1 << 19  # summed and written at a time, so that they are fetched from memory once
 
 
 def save_npz(take: Take, path: Path) -> None:
-    skeleton = take.skeleton
+    names = [name for name in ROW_FIELDS if getattr(take, name) is not None]
+
+    def rows() -> Iterator[Columns]:
+        for piece in pieces(take.rotations):
+            yield {name: getattr(take, name)[piece] for name in names}
+            take._release()
+
+    with replacing(path) as draft, draft.open("wb") as file:
+        _write(file, rows(), len(take), constants_of(take))
+
+
+def constants_of(take: Take) -> dict[str, Any]:
+    """The fields that do not grow with the take."""
+    return {name: getattr(take, name) for name in ("origin", "rate", "skeleton", "skin", "geometry")}
+
+
+def collect(rows: Iterable[Columns], count: int, constants: dict[str, Any], path: Path | None = None) -> Take:
+    """A take of `count` rows that come in pieces. They go straight to `path`, or to a temporary file."""
+    if path is not None:
+        with replacing(path) as draft, draft.open("wb") as file:
+            _write(file, rows, count, constants)
+        return load_npz(path)
+    with tempfile.TemporaryFile() as temporary:
+        _write(temporary, rows, count, constants)
+        return _read(temporary, "the take")
+
+
+def _write(file: IO[bytes], rows: Iterable[Columns], count: int, constants: dict[str, Any]) -> None:
+    """Unlike `numpy.savez`, this fills all arrays side by side and aligns them for mapping, and equal
+    takes give equal bytes."""
+    rows = iter(rows)
+    columns = next(rows)
+    members: dict[str, _Member] = {}
+    fixed, end = _fixed_arrays(**constants), 0
+    for name, values in ({name: columns[name] for name in ROW_FIELDS if name in columns} | fixed).items():
+        shape = values.shape if name in fixed else (count, *values.shape[1:])
+        members[name] = _Member(file, f"{name}.npy", values.dtype, shape, end)
+        end = members[name].end
+    if end > LARGE_BYTES and hasattr(os, "fstatvfs"):
+        disk = os.fstatvfs(file.fileno())
+        if disk.f_blocks and end > (free := disk.f_bavail * disk.f_frsize):
+            raise OSError(
+                f"the take needs {end / 1e9:.3g} GB, and its disk has {free / 1e9:.3g} GB free; choose fewer "
+                "agents or seconds, or write an .npz to a larger disk"
+            )
+    for piece in chain([fixed, columns], rows):
+        for name, values in piece.items():
+            members[name].append(values)
+    for member in members.values():
+        member.close()
+    file.seek(end)
+    with zipfile.ZipFile(file, "w") as archive:  # on closing, it writes the directory of its members
+        archive.filelist.extend(member.info for member in members.values())
+
+
+class _Member:
+    """An array in a zip file, whose place is known before its values."""
+
+    def __init__(self, file: IO[bytes], name: str, dtype: Any, shape: tuple[int, ...], offset: int) -> None:
+        header = BytesIO()
+        layout = {"descr": npy.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+        npy.write_array_header_1_0(header, layout)
+        self.file, self.info = file, zipfile.ZipInfo(name)
+        padding = -(offset + _LOCAL_HEADER.size + len(name) + 4 + _ZIP64_FIELD) % _ALIGNMENT
+        self.info.extra = struct.pack("<HH", _PADDING_FIELD, padding) + bytes(padding)
+        self.info.file_size = self.info.compress_size = header.tell() + math.prod(shape) * dtype.itemsize
+        self.info.header_offset, self.info.CRC, self.info.external_attr = offset, 0, 0o644 << 16
+        self.next = offset + len(self.info.FileHeader(zip64=True))
+        self.end = self.next + self.info.file_size
+        self.append(np.frombuffer(header.getvalue(), np.uint8))
+
+    def append(self, values: np.ndarray) -> None:
+        data = np.ascontiguousarray(values).reshape(-1).view(np.uint8).data
+        self.file.seek(self.next)
+        for start in range(0, len(data), _CACHED_BYTES):
+            piece = data[start : start + _CACHED_BYTES]
+            self.info.CRC = zlib.crc32(piece, self.info.CRC)
+            self.file.write(piece)
+        self.next += len(data)
+
+    def close(self) -> None:
+        if self.next != self.end:
+            raise ValueError(f"{self.info.filename} is {self.end - self.next} bytes short of its shape")
+        self.file.seek(self.info.header_offset)
+        self.file.write(self.info.FileHeader(zip64=True))
+
+
+def _fixed_arrays(
+    origin: Floats, rate: float, skeleton: Skeleton, skin: Skin | None, geometry: str | None
+) -> Columns:
     arrays = {
         "format_version": FORMAT_VERSION,
-        **{name: getattr(take, name) for name in (*ROW_FIELDS, "origin", "geometry")},
-        "rate": float(take.rate),
+        "origin": origin,
+        "geometry": geometry,
+        "rate": float(rate),
         "joints": skeleton.names,
         "parents": skeleton.parents,
         "role_names": np.array(list(skeleton.roles), str),
@@ -36,32 +134,21 @@ def save_npz(take: Take, path: Path) -> None:
         "rest": skeleton.rest,
         "height": skeleton.height,
     }
-    if take.skin is not None:
-        arrays |= {f"skin_{field.name}": getattr(take.skin, field.name) for field in fields(Skin)}
-    with replacing(path) as draft, draft.open("wb") as file, zipfile.ZipFile(file, "w") as archive:
-        for name, values in arrays.items():
-            if values is not None:
-                _write_member(archive, f"{name}.npy", np.asarray(values), file.tell())
-
-
-def _write_member(archive: zipfile.ZipFile, name: str, values: np.ndarray, offset: int) -> None:
-    """Unlike `numpy.savez`, this aligns the data for mapping, and equal takes give equal bytes."""
-    member = zipfile.ZipInfo(name)
-    padding = -(offset + _LOCAL_HEADER.size + len(name) + 4 + _ZIP64_FIELD) % _ALIGNMENT
-    member.extra = struct.pack("<HH", _PADDING_FIELD, padding) + bytes(padding)
-    header = {"descr": npy.dtype_to_descr(values.dtype), "fortran_order": False, "shape": values.shape}
-    with archive.open(member, "w", force_zip64=True) as stream:
-        npy.write_array_header_1_0(stream, header)
-        rows = np.atleast_1d(values)
-        for piece in pieces(rows):
-            stream.write(np.ascontiguousarray(rows[piece]).reshape(-1).view(np.uint8).data)
+    if skin is not None:
+        arrays |= {f"skin_{field.name}": getattr(skin, field.name) for field in fields(Skin)}
+    return {name: np.asarray(values) for name, values in arrays.items() if values is not None}
 
 
 def load_npz(path: PathLike) -> Take:
+    with Path(path).open("rb") as file:
+        return _read(file, path)
+
+
+def _read(file: IO[bytes], path: PathLike) -> Take:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(file) as archive:
             members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-            arrays = {member.filename[:-4]: _read_member(archive, member, path) for member in members}
+            arrays = {member.filename[:-4]: _read_member(archive, member, file) for member in members}
         version = int(arrays["format_version"])
         if version <= FORMAT_VERSION:
             return _assemble(arrays)
@@ -74,16 +161,15 @@ def load_npz(path: PathLike) -> Take:
     raise ValueError(f"{path} is a take of format {version}, newer than {FORMAT_VERSION}; upgrade crowdgait")
 
 
-def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: PathLike) -> np.ndarray:
+def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, file: IO[bytes]) -> np.ndarray:
     with archive.open(member) as stream:
         large = member.compress_type == zipfile.ZIP_STORED and member.file_size > LARGE_BYTES
         if large and npy.read_magic(stream) == (1, 0):
             shape, fortran, dtype = npy.read_array_header_1_0(stream)
             if not dtype.hasobject and not fortran:
-                with Path(path).open("rb") as file:
-                    file.seek(member.header_offset)
-                    skipped = sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size)))
-                    return np.memmap(file, dtype, "r", file.tell() + skipped + stream.tell(), shape)
+                file.seek(member.header_offset)
+                skipped = sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size)))
+                return np.memmap(file, dtype, "r", file.tell() + skipped + stream.tell(), shape)
         stream.seek(0)
         return npy.read_array(stream, allow_pickle=False)
 

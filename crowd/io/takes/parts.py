@@ -1,0 +1,94 @@
+"""A take as a folder: `.npz` parts that share no agent, and a manifest that lists them."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...files import replacing
+from ...take import ROW_FIELDS, Columns, Take
+from .npz import collect, constants_of, load_npz
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+MERGED_ROWS = 1 << 14  # at a time
+MOST_OPEN = 64  # parts: every mapped array holds a file descriptor, and a process may have only 1,024
+
+
+class Part(NamedTuple):
+    file: str
+    rows: int
+    first_id: int | str
+    last_id: int | str
+
+    def load(self, folder: Path) -> Take:
+        if not (folder / self.file).is_file():
+            raise FileNotFoundError(f"{folder} lacks {self.file}; run the same bake again to finish it")
+        take = load_npz(folder / self.file)
+        if (len(take), *take.agents[[0, -1]].tolist()) != self[1:]:
+            raise ValueError(f"{folder / self.file} is of another take; run the same bake again to mend it")
+        return take
+
+
+class Manifest(NamedTuple):
+    """It is written first, and a part is done once its file exists."""
+
+    digest: str  # of everything that decides the take
+    parts: list[Part]  # by rising id
+
+    def save(self, folder: Path) -> None:
+        parts = [part._asdict() for part in self.parts]
+        content = {"format_version": FORMAT_VERSION, "digest": self.digest, "parts": parts}
+        with replacing(folder / MANIFEST) as draft:
+            draft.write_text(json.dumps(content, indent=1) + "\n", "ascii")
+
+    @staticmethod
+    def load(folder: Path) -> "Manifest":
+        path = folder / MANIFEST
+        if not path.is_file():
+            raise FileNotFoundError(f"{folder} has no {MANIFEST}; give an .npz take, or a folder of parts")
+        try:
+            content: Any = json.loads(path.read_bytes())
+            if (version := content["format_version"]) <= FORMAT_VERSION:
+                parts = [Part(**part) for part in content["parts"]]
+                if not parts or not all(re.fullmatch(r"part-\d+\.npz", part.file) for part in parts):
+                    raise ValueError("it must list files such as part-0000.npz")
+                return Manifest(content["digest"], parts)
+        except (KeyError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"{path} is not a manifest of parts ({error!r}); bake into a new folder"
+            ) from None
+        raise ValueError(f"{path} is of format {version}, newer than {FORMAT_VERSION}; upgrade crowdgait")
+
+
+def load_parts(folder: Path, path: Path | None = None) -> Take:
+    """The parts as one take, which is kept in `path` or in a temporary file."""
+
+    def join(parts: list[Part], path: Path | None) -> Take:
+        if len(parts) > MOST_OPEN:
+            size = max(-(-len(parts) // MOST_OPEN), MOST_OPEN)
+            takes = [join(parts[k : k + size], None) for k in range(0, len(parts), size)]
+        else:
+            takes = [part.load(folder) for part in parts]
+        return collect(_merged(takes), sum(map(len, takes)), constants_of(takes[0]), path)
+
+    return join(Manifest.load(folder).parts, path)
+
+
+def _merged(takes: list[Take]) -> Iterator[Columns]:
+    """Whole frames at a time, by time and then in the order of the takes."""
+    names = [name for name in ROW_FIELDS if getattr(takes[0], name) is not None]
+    done, share = dict.fromkeys(takes, 0), MERGED_ROWS // len(takes)
+    while done := {take: row for take, row in done.items() if row < len(take)}:
+        until = min(take.time[min(row + share, len(take) - 1)] for take, row in done.items())
+        spans = {take: slice(row, take.time.searchsorted(until, "right")) for take, row in done.items()}
+        order = np.argsort(np.concatenate([take.time[rows] for take, rows in spans.items()]), kind="stable")
+        pieces = []
+        for take, rows in spans.items():
+            pieces.append([np.array(getattr(take, name)[rows]) for name in names])
+            done[take] = rows.stop
+            take._release()
+        yield {name: np.concatenate(values)[order] for name, *values in zip(names, *pieces, strict=True)}

@@ -1,0 +1,86 @@
+"""`crowd animate`."""
+
+import json
+
+import numpy as np
+import pytest
+from strolls import same_bits, strolls
+
+import crowd
+from crowd.baking import running
+from crowd.cli import main
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs the command on a small file, and gives its status and what it printed."""
+    made = strolls(8)
+    table = np.column_stack([made.ids, made.times, made.positions, 5 + 0.1 * made.positions[:, 0]])
+    np.savetxt(tmp_path / "walks.csv", table, header="id time x/m y/m z/m")
+    monkeypatch.chdir(tmp_path)
+    return lambda words: (main(["animate", "walks.csv", *words.split()]), "".join(capsys.readouterr()))
+
+
+def test_it_writes_every_output_and_reports(run, tmp_path):
+    status, printed = run("-o take.glb -o take.npz -o parts")
+    take = crowd.Take.load("take.npz")
+    assert status == 0 and str(take.report()) in printed
+    assert same_bits(take, crowd.animate(crowd.read_trajectories("walks.csv")))
+    assert (tmp_path / "take.glb").read_bytes()[:4] == b"glTF"
+    assert same_bits(crowd.Take.load("parts"), take)
+
+
+def test_parts_are_reported_as_the_whole_is(run, monkeypatch):
+    monkeypatch.setattr(running, "PART_ROWS", (200, 200))
+    assert run("-o parts")[1] == run("-o take.npz")[1].replace("take.npz", "parts")
+
+
+def test_agents_times_and_the_floor_are_chosen(run):
+    assert run("-o take.npz --agents 0,3-5,7-99 --start 9 --end 11.5 --rate 20 --z-is-floor")[0] == 0
+    whole = crowd.animate(crowd.read_trajectories("walks.csv"), rate=20, z_is_floor=True)
+    take = crowd.Take.load("take.npz")
+    assert same_bits(take, whole.select(agents=[0, 3, 4, 5, 7], start=9, end=11.5))
+    assert take.ground == pytest.approx(5 + 0.1 * take.recorded[:, 0], abs=0.05)
+
+
+def test_the_camera_is_that_of_the_labels(run, tmp_path):
+    assert (
+        run("-o labels.json --start 10 --end 10.1 --eye -9,0,1 --at 0,0,1 --fov-deg 90 --size 320x200")[0]
+        == 0
+    )
+    labels = json.loads((tmp_path / "labels.json").read_text())
+    x, y, w = np.array(labels["info"]["projection"]) @ (0, 0, 10, 1)
+    assert (x / w, y / w) == pytest.approx((160, 0), abs=1e-6)  # 45 degrees up
+    assert len(labels["images"]) == 3 and labels["annotations"]
+
+
+def test_too_large_a_glb_is_refused_before_any_step(run, tmp_path, monkeypatch):
+    (tmp_path / "walks.csv").write_text(
+        "id,time,x/m,y/m\n" + "".join(f"1,{t},{t},0\n" for t in range(12_000))
+    )
+    monkeypatch.delattr(crowd.Crowd, "step")
+    status, printed = run("-o take.npz -o take.glb --rate 1000")
+    assert status == 1 and "at most 4 GB" in printed
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("-o take.xyz", "end it in one of"),
+        ("-o nowhere/take.npz", "create the folder"),
+        ("-o one -o two", "at most one folder"),
+        ("-o .", "holds other files"),
+        ("-o take.npz --agents 3,ann", "no agent ann"),
+        ("-o take.npz --agents ,", "give ids"),
+        ("-o take.npz --start 99", "the tracks run from"),
+        ("-o take.npz --threads 0", "--threads is 0"),
+        ("-o take.npz --size 640x360", "add an output"),
+        ("-o take.png --size 640", "like 1280x720"),
+        ("-o take.png --eye 1,2,3", "both --eye and --at"),
+        ("-o take.png --eye 1,2 --at 0,0,0", "like 8,-6,4"),
+    ],
+)
+def test_bad_options_get_a_message_and_write_nothing(run, tmp_path, words, message):
+    status, printed = run(words)
+    assert status == 1 and message in printed
+    assert [file.name for file in tmp_path.iterdir()] == ["walks.csv"]
