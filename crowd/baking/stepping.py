@@ -113,19 +113,19 @@ class _Stepper:
         """Both are indexed by [step, agent]."""
         people, held, faced = self.people, self.held, ~np.isnan(paths.facing)
         positions, rotations = _whole(held["positions"]), _whole(held["rotations"])
-        anyone, everyone = np.any(faced, axis=1), np.all(faced, axis=1)
+        known = faced.sum(axis=1)
         changed = np.diff(paths.closeness, axis=0, prepend=-1).any(axis=1)
         sharpest = FASTEST_TURN * self.dt
         for step, (places, ahead, into) in enumerate(zip(paths.places, paths.ahead, rows, strict=True)):
             if changed[step]:
                 people.request(closeness=paths.closeness[step])
-            if not everyone[step]:
+            if known[step] < len(places):
                 people.follow(places, ahead=ahead)
-            if anyone[step]:
+            if known[step]:
                 now = people.state.facing
                 turn = (paths.facing[step] - now + math.pi) % math.tau - math.pi
                 facing = now + np.minimum(np.maximum(turn, -sharpest), sharpest)
-                some = slice(None) if everyone[step] else faced[step]
+                some = slice(None) if known[step] == len(places) else faced[step]
                 people.follow(places[some], people.ids[some], facing=facing[some], ahead=ahead[some])
             pose = people.step(self.dt)
             positions[into], rotations[into] = _whole(pose.positions), _whole(pose.rotations)
