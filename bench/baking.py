@@ -9,7 +9,6 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +27,7 @@ MOST_YARDSTICKS, MOST_GROWTH, MOST_MEMORY_GROWTH = 5.0, 1.3, 1.5
 class Cost(NamedTuple):
     rows: int
     seconds: float  # to read, bake and write
+    yardstick: float  # s per agent, just before and after
     memory: int  # bytes: the peak of resident memory while baking and writing, above that before
 
 
@@ -58,11 +58,12 @@ def _resident(field: str) -> int:
 
 def _cost(source: Path, target: Path) -> Cost:
     crowd.animate(crowd.Tracks([0, 0], [0, 1], [(0, 0), (1, 0)]))  # loads the kernels
-    started = time.perf_counter()
+    unit, started = yardstick.ns_per_agent(), time.perf_counter()
     rows = bake(source, target)
     seconds = time.perf_counter() - started
     target.unlink()
-    return Cost(rows, seconds, _memory(source, target) if sys.platform == "linux" else 0)
+    unit = 1e-9 * min(unit, yardstick.ns_per_agent())
+    return Cost(rows, seconds, unit, _memory(source, target) if sys.platform == "linux" else 0)
 
 
 def _memory(source: Path, target: Path) -> int:
@@ -78,22 +79,22 @@ def _memory(source: Path, target: Path) -> int:
 
 
 def measure(scene: str, samples: int, repeats: int = 3) -> Cost:
-    """The median of several runs, each in a new process."""
+    """Of several runs, each in a new process: the best time, as for the yardstick, and the most memory."""
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "tracks.txt"), Path(folder, "take.npz")
         write_scene(source, scene, samples)
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
             costs = [pool.submit(_cost, source, target).result() for _ in range(repeats)]
-    return Cost(costs[0].rows, median(cost.seconds for cost in costs), max(cost.memory for cost in costs))
+    rows, seconds, units, memory = zip(*costs, strict=True)
+    return Cost(rows[0], min(seconds), min(units), max(memory))
 
 
 def main() -> int:
-    unit, passed = yardstick.ns_per_agent() * 1e-9, True
-    print(f"yardstick: {unit * 1e6:.2f} µs per agent; a row may take {MOST_YARDSTICKS:g} times that")
+    passed = True
     print("scene        samples       rows  µs/sample  µs/row  yardsticks  working MB")
     for scene in SCENES:
         short, long = costs = [measure(scene, samples) for samples in SAMPLES]
-        for samples, (rows, seconds, memory) in zip(SAMPLES, costs, strict=True):
+        for samples, (rows, seconds, unit, memory) in zip(SAMPLES, costs, strict=True):
             print(
                 f"{scene:10}{samples:10,}{rows:11,}{seconds / samples * 1e6:11.2f}{seconds / rows * 1e6:8.2f}"
                 f"{seconds / rows / unit:12.2f}{memory / 1e6:12.0f}"

@@ -21,7 +21,7 @@ from .walls import Walls
 SLOWEST_TICKS = 24  # per second: a slower take is stepped at a multiple of its rate
 WINDOW_CELLS = 1 << 16  # poses that are held at a time
 SHORTEST_CHAPTER = 2.0  # s of paths that are traced at a time: less would be mostly the filters' margins
-LINGER = 32  # ticks for which those who have arrived may stay, to be despawned together
+STRETCH = 32  # steps between despawns
 FASTEST_START = 12.0  # m/s
 FASTEST_TURN = 3.5  # rad/s toward a recorded facing
 
@@ -61,23 +61,27 @@ class _Stepper:
         rows[cells] = np.arange(len(kept))
         self._make_room(len(kept) + 1)
 
-        # All start together, but a walk that goes on afterwards must end with the last step.
+        if (new := window.first == self.ticks.first[chosen]).any():
+            self._spawn(chosen[new], paths, (offsets + window.first)[new])
         steps, going_on = int(window.counts.max()), window.stop < self.ticks.stop[chosen]
-        entry = np.where(going_on, steps - window.counts, 0)
-        new, leaving = window.first == self.ticks.first[chosen], entry + window.counts
-        base, last = offsets + window.first - entry, offsets + window.stop - 1
-        changes = sorted({0, *entry[new].tolist(), *range(0, steps, LINGER)})
-        for begin, end in zip(changes, [*changes[1:], steps], strict=True):
-            if begin % LINGER == 0:
-                self._despawn(chosen[(leaving <= begin) & (leaving > begin - LINGER)])
-            if len(entering := np.flatnonzero(new & (entry == begin))):
-                self._spawn(chosen[entering], paths, base[entering] + begin)
+        # A walk that reaches the end of the window early is put aside as it is then, and put back afterwards.
+        early, aside = going_on & (window.counts < steps), []
+        for begin in range(0, steps, STRETCH):
             order = chosen.searchsorted(people.ids)
-            due = base[order] + np.arange(begin, end)[:, None]
-            at = np.minimum(due, last[order])
-            into = np.where(due == at, rows[at], len(kept))
-            self._step(Paths(*(values.take(at, axis=0) for values in paths)), into)
-        self._despawn(np.intersect1d(chosen[~going_on], people.ids, assume_unique=True))
+            done = ~going_on[order] & (window.counts[order] <= begin)
+            self._despawn(people.ids[done])
+            order = chosen.searchsorted(people.ids)
+            due = (offsets + window.first)[order] + np.arange(begin, min(begin + STRETCH, steps))[:, None]
+            last = (offsets + window.stop - 1)[order]
+            at, pausing = np.minimum(due, last), (due == last) & early[order]
+            stretch = Paths(*(values.take(at, axis=0) for values in paths))
+            for step in self._steps(stretch, np.where(due == at, rows[at], len(kept))):
+                if len(paused := pausing[step].nonzero()[0]):
+                    aside.append((people.ids[paused], people._store.take(paused)))
+        self._despawn(people.ids[~going_on[chosen.searchsorted(people.ids)]])
+        if aside:
+            ids, states = (np.concatenate(column) for column in zip(*aside, strict=True))
+            people._store.put(people._roster.rows(ids), states)
 
         walk, frame = chosen[owner[kept]], tick[kept] // self.per_frame
         return {name: values[: len(kept)] for name, values in self.held.items()} | {
@@ -109,8 +113,8 @@ class _Stepper:
         if len(chosen):
             self.people.despawn(chosen)
 
-    def _step(self, paths: Paths, rows: Integers) -> None:
-        """Both are indexed by [step, agent]."""
+    def _steps(self, paths: Paths, rows: Integers) -> Iterator[int]:
+        """Yields the number of each step once it is taken. Both arguments are indexed by [step, agent]."""
         people, held, faced = self.people, self.held, ~np.isnan(paths.facing)
         positions, rotations = _whole(held["positions"]), _whole(held["rotations"])
         known = faced.sum(axis=1)
@@ -130,6 +134,7 @@ class _Stepper:
             pose = people.step(self.dt)
             positions[into], rotations[into] = _whole(pose.positions), _whole(pose.rotations)
             held["contacts"][into], held["ground"][into] = pose.contacts, people.state.position[:, 2]
+            yield step
 
 
 def _whole(vectors: Floats) -> Any:

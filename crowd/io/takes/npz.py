@@ -7,6 +7,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import fields
 from io import BytesIO
 from itertools import chain
@@ -70,13 +71,8 @@ def _write(file: IO[bytes], rows: Iterable[Columns], count: int, constants: dict
         shape = values.shape if name in fixed else (count, *values.shape[1:])
         members[name] = _Member(file, f"{name}.npy", values.dtype, shape, end)
         end = members[name].end
-    if end > LARGE_BYTES and hasattr(os, "fstatvfs"):
-        disk = os.fstatvfs(file.fileno())
-        if disk.f_blocks and end > (free := disk.f_bavail * disk.f_frsize):
-            raise OSError(
-                f"the take needs {end / 1e9:.3g} GB, and its disk has {free / 1e9:.3g} GB free; choose fewer "
-                "agents or seconds, or write an .npz to a larger disk"
-            )
+    if end > LARGE_BYTES:
+        _reserve(file, end)
     for piece in chain([fixed, columns], rows):
         for name, values in piece.items():
             members[name].append(values)
@@ -85,6 +81,20 @@ def _write(file: IO[bytes], rows: Iterable[Columns], count: int, constants: dict
     file.seek(end)
     with zipfile.ZipFile(file, "w") as archive:  # on closing, it writes the directory of its members
         archive.filelist.extend(member.info for member in members.values())
+
+
+def _reserve(file: IO[bytes], size: int) -> None:
+    """Refuse now if the disk is too small. Reserved space is also written faster."""
+    if hasattr(os, "fstatvfs"):
+        disk = os.fstatvfs(file.fileno())
+        if disk.f_blocks and size > (free := disk.f_bavail * disk.f_frsize):
+            raise OSError(
+                f"the take needs {size / 1e9:.3g} GB, and its disk has {free / 1e9:.3g} GB free; choose "
+                "fewer agents or seconds, or write an .npz to a larger disk"
+            )
+    if hasattr(os, "posix_fallocate"):
+        with suppress(OSError):  # a real fault recurs in the writing
+            os.posix_fallocate(file.fileno(), 0, size)
 
 
 class _Member:

@@ -164,10 +164,18 @@ def _read_plain(table: _Table, columns: Mapping[str, Column]) -> dict[str, Any] 
         cells = split(table.lines[table.first], table.delimiter)
         if len(cells) == table.width and re.fullmatch(r"0|[1-9]\d*", cells[columns["id"].place]):
             types[columns["id"].place] = "i8"
-    rows = [line for line in table.lines[table.first :] if line[:1].isdigit() or not _is_remark(line)]
-    try:
-        records = np.loadtxt(rows, ",".join(types), None, table.delimiter, quotechar='"', ndmin=1)
-    except ValueError:
+
+    def load(rows: list[str]) -> Any:
+        try:
+            return np.loadtxt(rows, ",".join(types), None, table.delimiter, quotechar='"', ndmin=1)
+        except ValueError:
+            return None
+
+    # No remark passes for a row that begins with a number, so they are looked for only if one is there.
+    rows = table.lines[table.first :]
+    if types[0].startswith("U") or (records := load(rows)) is None:
+        records = load([line for line in rows if line[:1].isdigit() or not _is_remark(line)])
+    if records is None:
         return None
     values = {role: records[f"f{column.place}"] for role, column in columns.items()}
     if not all(np.isfinite(column).all() for role, column in values.items() if role != "id"):
