@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -12,14 +12,12 @@ from .content import quaternions
 from .content.skeleton import Skeleton
 from .content.skin import Skin
 from .io.takes.raster import NEAR, DepthBuffer
-from .viewer.framing import View, check_size, framing
-from .viewer.pictures import _SIZES, _choose_frames, _spread
-from .viewer.reel import Reel
 from .viewer.shapes import shapes
 
 if TYPE_CHECKING:
     from .take import Take
-    from .viewer.ground import Surface
+    from .viewer.shot import Shot
+    from .world.terrain import Terrain
 
 OUTSIDE, HIDDEN, VISIBLE = range(3)  # COCO's flags
 
@@ -60,49 +58,6 @@ class Keypoints:
     visibility: Floats  # (n,) that area over what it would be with nothing in the way
 
 
-class Shot:
-    """The frames and the camera of the `.mp4` that the same options give."""
-
-    def __init__(
-        self,
-        take: "Take",
-        camera: Any,
-        time: float | None,
-        duration: float | None,
-        size: tuple[int, int] | None,
-    ) -> None:
-        if camera is not None and not all(hasattr(camera, name) for name in ("eye", "at", "fov_deg", "size")):
-            raise ValueError(f"camera is a {type(camera).__name__}; give a crowd.Camera")
-        self.reel = Reel(take)
-        self.frames = _choose_frames(self.reel, ".mp4", time, duration)
-        width, height = check_size(
-            size if size is not None else _SIZES[".mp4"] if camera is None else camera.size
-        )
-        self.size = width, height = width + width % 2, height + height % 2
-        if camera is None:
-            some = _spread(self.frames)
-            roots = np.concatenate([self.reel.pose(frame).positions[:, 0] for frame in some])
-            self.view = framing(roots, take.skeleton.height, width / height, most=250 * len(some))
-        else:
-            eye, at = np.subtract([camera.eye, camera.at], take.origin)
-            self.view = View(eye, at, camera.fov_deg)
-        ahead = quaternions.unit(self.view.at - self.view.eye)
-        right = quaternions.unit(np.cross(ahead, (0, 0, 1) if np.hypot(*ahead[:2]) > 1e-4 else (0, 1, 0)))
-        self.focal = height / 2 / np.tan(np.radians(self.view.fov_deg) / 2)  # pixels
-        lens = np.array([[self.focal, 0, width / 2], [0, self.focal, height / 2], [0, 0, 1]])
-        self.matrix = lens @ np.stack([right, np.cross(ahead, right), ahead])
-
-    def project(self, points: Floats) -> Floats:
-        """(..., 3) x * depth, y * depth and depth, of points from the take's origin."""
-        return (points - self.view.eye) @ self.matrix.T
-
-    def may_see(self, centres: Floats, radii: Floats) -> Integers:
-        """The spheres that reach into the picture."""
-        x, y, depth = self.matrix
-        sides = quaternions.unit(np.stack([x, self.size[0] * depth - x, y, self.size[1] * depth - y]))
-        return np.flatnonzero(((centres - self.view.eye) @ sides.T).min(axis=1) > -radii)
-
-
 class _Body:
     """A skin and its keypoints, each a matrix that weighs the joints' transforms."""
 
@@ -135,7 +90,7 @@ class _Body:
         return self._weights @ np.concatenate([axes, positions[:, None]], axis=1).reshape(-1, 3)
 
 
-def label(take: "Take", shot: Shot, terrain: "Surface | None") -> Iterator[Keypoints]:
+def label(take: "Take", shot: "Shot", terrain: "Terrain | None") -> Iterator[Keypoints]:
     """One for each of the shot's frames."""
     body, empty = _Body(take.skeleton, shapes(take.skeleton, take.skin)[0].skin), DepthBuffer(shot.size)
     if terrain is not None:
@@ -145,7 +100,7 @@ def label(take: "Take", shot: Shot, terrain: "Surface | None") -> Iterator[Keypo
     return (_label_frame(take, shot, frame, body, empty.copy()) for frame in shot.frames)
 
 
-def _label_frame(take: "Take", shot: Shot, frame: int, body: _Body, buffer: DepthBuffer) -> Keypoints:
+def _label_frame(take: "Take", shot: "Shot", frame: int, body: _Body, buffer: DepthBuffer) -> Keypoints:
     present = shot.reel.rows(frame)
     scales = take.scale_of(present)
     near = shot.may_see(take.positions[present, 0], 1.5 * take.skeleton.height * scales)

@@ -68,7 +68,8 @@ class Lab:
             self._named: Ids = people.ids[:0]
             self._levels, self._rates = np.ones((1, len(CHANNELS))), np.zeros((1, len(CHANNELS)))
             self._goals = self._levels.copy()
-            self._roster: Ids | None = None
+            self._roster: Ids | None = None  # the ids that the next one was made for
+            self._by_row: Integers = np.zeros(0, np.int32)
             people._pipeline.before_step.append(self._advance)
         return self
 

@@ -1,5 +1,4 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,6 +6,7 @@ import pyvista as pv
 from scipy.spatial.transform import Rotation
 from viewing import SKELETON, differing, need_opengl, poses
 
+from crowd import Terrain
 from crowd.content.human.body import human_skin
 from crowd.content.skeleton import Skeleton
 from crowd.viewer import Coloring, CrowdActor, Ground
@@ -157,7 +157,7 @@ def test_values_map_onto_the_legend():
 @pytest.mark.parametrize("slope", [None, 0.3])
 def test_a_shadow_starts_at_the_feet(plotter, slope):
     corners = np.array([(x, y, 102 + (slope or 0) * y) for x in (-9, 9) for y in (-9, 9)], float)
-    hill = SimpleNamespace(triangles=lambda: (corners, np.array([(0, 2, 1), (1, 2, 3)])))
+    hill = Terrain.from_mesh(corners, [(0, 2, 1), (1, 2, 3)])
     ground = Ground(hill if slope else None, origin=(0, 0, 100), floor=102)
     ground.add_to(plotter)
     pose = poses([(0, 0)], bend=0)

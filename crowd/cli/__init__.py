@@ -8,7 +8,7 @@ from importlib import import_module
 
 from cyclopts import App
 
-COMMANDS: tuple[str, ...] = ("animate", "inspect")
+COMMANDS: tuple[str, ...] = ("animate", "inspect", "view")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from .picture import shot_options
+
 if TYPE_CHECKING:
     from ..tracks import Tracks
 
@@ -116,7 +118,7 @@ def animate(
         check_folder(parts)
     if threads is not None:
         checks.whole("--threads", threads, low=1, high=1024)
-    shot, suffixes = _shot(eye, at, fov_deg, size), {path.suffix.lower() for path in files}
+    shot, suffixes = shot_options(eye, at, fov_deg, size), {path.suffix.lower() for path in files}
     if (shot and not suffixes & {*_PICTURES, ".json"}) or (color and not suffixes & {*_PICTURES}):
         raise ValueError("the options of a picture need one to be written; add an output such as -o take.png")
 
@@ -161,29 +163,3 @@ def _agents(text: str, tracks: "Tracks") -> list[int | str]:
     if not chosen:
         raise ValueError(f"--agents is {text!r}; give ids, as in 3,7,20-29")
     return chosen
-
-
-def _shot(eye: str | None, at: str | None, fov_deg: float | None, size: str | None) -> dict[str, Any]:
-    from ..viewer.framing import check_size
-    from ..world.camera import Camera
-
-    def numbers(option: str, text: str, kind: type, example: str) -> Any:
-        try:
-            values = tuple(kind(word) for word in re.split(r"\s*[,x ]\s*", text.strip().lower()))
-        except ValueError:
-            values = ()
-        if len(values) != len(re.split("[,x]", example)):
-            raise ValueError(f"{option} is {text!r}; write it like {example}")
-        return values
-
-    shot: dict[str, Any] = {}
-    if size is not None:
-        shot["size"] = check_size(numbers("--size", size, int, "1280x720"))
-    if eye is not None and at is not None:
-        lens: dict[str, Any] = {} if fov_deg is None else {"fov_deg": fov_deg}
-        shot["camera"] = Camera(
-            eye=numbers("--eye", eye, float, "8,-6,4"), at=numbers("--at", at, float, "0,0,1"), **lens
-        )
-    elif (eye, at, fov_deg) != (None, None, None):
-        raise ValueError("a camera needs both --eye and --at, as in --eye 8,-6,4 --at 0,0,1")
-    return shot

@@ -63,7 +63,7 @@ class Switchboard:
     def set(self, weights: Floats, profiles: Integers) -> None:
         """`weights` is (profiles, channels), and `profiles` names one for each row of the poses."""
         self._wire()
-        self.scene.weights, self.scene.profiles = weights, profiles
+        self.scene.weights, self.scene.profiles = weights, np.asarray(profiles, np.int32)
 
     def _wire(self) -> None:
         """Follow the tables, which a new graph replaces."""

@@ -6,16 +6,22 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .actor import CrowdActor
     from .colors import Coloring
+    from .embedding import add_crowd
     from .ground import Ground
     from .pictures import save_picture
+    from .scene import Scene
     from .strips import save_strip
+    from .window import Viewer
 
-__all__ = ["Coloring", "CrowdActor", "Ground", "save_picture", "save_strip"]
+__all__ = ["Coloring", "CrowdActor", "Ground", "Scene", "Viewer", "add_crowd", "save_picture", "save_strip"]
 
 _HOMES = {
     "Coloring": "colors",
     "CrowdActor": "actor",
     "Ground": "ground",
+    "Scene": "scene",
+    "Viewer": "window",
+    "add_crowd": "embedding",
     "save_picture": "pictures",
     "save_strip": "strips",
 }

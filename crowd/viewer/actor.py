@@ -11,7 +11,7 @@ from ..content.skin import PARTS, Skin
 from .batch import Batch
 from .colors import Coloring, outfits
 from .ground import Ground
-from .overlay import Legend
+from .panel import Panel, show_legend
 from .shapes import LEVELS, shapes
 
 _LEAST_PIXELS = (130.0, 55.0, 12.0, 4.0)  # an agent's height on screen at which each level starts
@@ -53,7 +53,7 @@ class CrowdActor:
             raise ValueError(f"triangles is {triangles}; give a number that is 0 or more")
         levels = shapes(skeleton, skin)
         self.triangles = triangles
-        self._renderer, self._skeleton, self._ground = plotter.renderer, skeleton, ground
+        self._renderer, self.skeleton, self._ground = plotter.renderer, skeleton, ground
         casters = [levels[1], levels[2], levels[2], None, None] if ground else [None] * len(levels)
         self._batches = [Batch(skeleton, *pair) for pair in zip(levels, casters, strict=True)]
         lengths = np.linalg.norm(skeleton.offsets, axis=1) * (skeleton.parents >= 0)
@@ -65,7 +65,7 @@ class CrowdActor:
         self._view: object = None
         self._scale: Floats = np.zeros(0)
         self._levels: Integers = np.zeros(0, int)
-        self._legend = Legend(self._renderer)
+        self.legend = Panel(self._renderer)
 
         # The batches hold only who is in view. This tells the plotter's camera where everybody is.
         self._extent = pv.PolyData(np.zeros((2, 3)))
@@ -77,7 +77,7 @@ class CrowdActor:
         self._actors = [self._marker, *(actor for batch in self._batches for actor in batch.actors)]
         for actor in self._actors:
             self._renderer.AddActor(actor)
-        self._observer = self._renderer.AddObserver("StartEvent", lambda *_: self._arrange())
+        self._observer = self._renderer.AddObserver("StartEvent", lambda *_: self.arrange())
 
     def update(self, pose: Poses, *, coloring: Coloring | None = None) -> None:
         """Show the agents that are `posed`, from the next render on.
@@ -85,7 +85,7 @@ class CrowdActor:
         The arrays are not copied, and are read at each render in which the pose or the view is new. So
         call this after every step, or give it `pose.copy()`.
         """
-        count, joints = len(pose.ids), len(self._skeleton.names)
+        count, joints = len(pose.ids), len(self.skeleton.names)
         for name, shape in (
             ("positions", (count, joints, 3)),
             ("rotations", (count, joints, 4)),
@@ -103,18 +103,18 @@ class CrowdActor:
         self._roots = np.ascontiguousarray(pose.positions[:, 0].T, np.float32)  # (3, n)
         self._scale = np.ones(count, np.float32)
         if self._bone_length:
-            bone = pose.positions[:, self._bone] - pose.positions[:, self._skeleton.parents[self._bone]]
+            bone = pose.positions[:, self._bone] - pose.positions[:, self.skeleton.parents[self._bone]]
             self._scale = np.sqrt(np.einsum("ij,ij->i", bone, bone)) / self._bone_length
         self._drawable = np.asarray(pose.posed, bool) & np.isfinite(self._roots.sum(axis=0) + self._scale)
         if self._drawable.any():
             roots = self._roots.compress(self._drawable, axis=1)
-            reach = self._skeleton.height * self._scale[self._drawable].max()
+            reach = self.skeleton.height * self._scale[self._drawable].max()
             self._extent.points[:] = roots.min(axis=1) - reach, roots.max(axis=1) + reach
 
     @property
     def levels(self) -> Integers:
         """(n,) how each agent is drawn: 0 to 2 as a mesh, 3 as lines, 4 as a point, and 5 not at all."""
-        self._arrange()
+        self.arrange()
         return self._levels
 
     def pick(self, x: float, y: float) -> int | str | None:
@@ -124,7 +124,7 @@ class CrowdActor:
             return None
         near, far = (self._unproject(x, y, depth) for depth in (0.0, 1.0))
         ray = (far - near) / np.linalg.norm(far - near)
-        size = self._skeleton.height * self._scale[rows]
+        size = self.skeleton.height * self._scale[rows]
         # Limbs are capsules, never thinner than a few pixels.
         radius = size * np.maximum(0.075, 4 / self._pixels[rows])
         close = np.linalg.norm(np.cross(self._roots.T[rows] - near, ray), axis=1) < size + radius
@@ -132,7 +132,7 @@ class CrowdActor:
         ends = self._pose.positions[rows] - near
         depth = ends @ ray
         ends -= depth[..., None] * ray
-        bones = ends[:, np.maximum(self._skeleton.parents, 0)] - ends
+        bones = ends[:, np.maximum(self.skeleton.parents, 0)] - ends
         along = np.clip(-np.sum(ends * bones, -1) / np.maximum(np.sum(bones * bones, -1), 1e-12), 0, 1)
         hit = (np.linalg.norm(ends + along[..., None] * bones, axis=-1) < radius[:, None]) & (depth > 0)
         if not hit.any():
@@ -144,7 +144,7 @@ class CrowdActor:
     def remove(self) -> None:
         """Take the crowd out of its plotter."""
         self._renderer.RemoveObserver(self._observer)
-        self._legend.show(None)
+        self._renderer.RemoveViewProp(self.legend.actor)
         for actor in self._actors:
             self._renderer.RemoveActor(actor)
 
@@ -154,7 +154,7 @@ class CrowdActor:
         point = np.array(self._renderer.GetWorldPoint())
         return point[:3] / point[3]
 
-    def _arrange(self) -> None:
+    def arrange(self) -> None:
         """Give each agent in view to the batch of its level, unless nothing has changed."""
         camera, aspect = self._renderer.GetActiveCamera(), self._renderer.GetTiledAspectRatio()
         matrix = camera.GetCompositeProjectionTransformMatrix(aspect, -1, 1)
@@ -175,13 +175,13 @@ class CrowdActor:
                 agents[:, self._tinted] = self._coloring.colors[rows, None]
             if self._ground is not None and level < _MESHES:
                 agents[:, 8:] = self._ground.planes(self._roots.T[rows])
-        self._legend.show(self._coloring)
+        show_legend(self.legend, self._renderer, self._coloring)
 
     def _choose_levels(self, project: Floats) -> Integers:
         # einsum, because a matrix product this thin is slower on the threads of a BLAS.
         x, y, w = np.einsum("ij,jn->in", project[:, :3].astype(np.float32), self._roots) + project[:, 3:]
         zoom_x, zoom_y, zoom_w = np.linalg.norm(project[:, :3], axis=1)
-        size = self._skeleton.height * self._scale
+        size = self.skeleton.height * self._scale
         with np.errstate(invalid="ignore"):  # Rows that are not posed may hold anything.
             seen = self._drawable & (np.abs(x) < w + size * np.hypot(zoom_x, zoom_w))
             seen &= np.abs(y) < w + size * np.hypot(zoom_y, zoom_w)

@@ -1,6 +1,6 @@
 """Where to look from."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,10 @@ class View(NamedTuple):
     eye: Floats
     at: Floats
     fov_deg: float = 35.0
+
+    @classmethod
+    def of(cls, camera: Any, origin: Floats) -> "View":
+        return cls(np.subtract(camera.eye, origin), np.subtract(camera.at, origin), camera.fov_deg)
 
 
 def check_size(size: tuple[int, int]) -> tuple[int, int]:

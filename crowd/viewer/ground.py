@@ -1,16 +1,16 @@
 """The ground: drawing it, and finding the plane on which an agent's shadow falls."""
 
 import re
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pyvista as pv
 from numpy.typing import ArrayLike
-from vtkmodules.vtkCommonCore import reference
-from vtkmodules.vtkCommonDataModel import vtkStaticCellLocator
 from vtkmodules.vtkRenderingCore import vtkPolyDataMapper
 
-from ..arrays import Floats, Integers
+from ..arrays import Floats
+from ..engine.ground import survey
+from ..world.terrain import Terrain
 from .batch import GROUND_COLOR, shader
 
 HAZE = (0.905, 0.925, 0.95)
@@ -19,20 +19,16 @@ _WALL_HEIGHT = 0.2  # m: an outline, which hides nobody
 _WALL_COLOR = "vec3(0.74, 0.75, 0.78)"
 
 
-class Surface(Protocol):
-    def triangles(self) -> tuple[Floats, Integers]: ...
-
-
 class Ground:
     """A terrain in coordinates relative to `origin`, as poses are.
 
-    Without a terrain, or with a flat one, it is an endless floor at the world's height `floor`. The rings
+    Without a terrain, it is an endless floor at the world's height `floor`. The rings
     of `outline`, a WKT polygon in world coordinates, are drawn on that floor as low walls.
     """
 
     def __init__(
         self,
-        terrain: Surface | None = None,
+        terrain: Terrain | None = None,
         *,
         origin: ArrayLike = (0, 0, 0),
         floor: float = 0.0,
@@ -42,21 +38,20 @@ class Ground:
         if self._origin.shape != (3,) or not np.isfinite([*self._origin, floor]).all():
             raise ValueError(f"origin is {origin!r} and floor is {floor}; give three finite numbers, and one")
         self._floor = floor - self._origin[2]
-        self._walls = self._raise_walls(outline or "")
         self._mesh: Any = None
-        vertices, triangles = ((), ()) if terrain is None else terrain.triangles()
-        if len(triangles):
-            self._mesh = pv.PolyData.from_regular_faces(vertices - self._origin, np.array(triangles))
-            normals = self._mesh.compute_normals(point_normals=False, consistent_normals=False)["Normals"]
-            self._normals = np.where(normals[:, 2:] < 0, -normals, normals)
-            self._locator = vtkStaticCellLocator()
-            self._locator.SetDataSet(self._mesh)
-            self._locator.BuildLocator()
+        if terrain is not None:
+            if not isinstance(terrain, Terrain):
+                raise ValueError(f"terrain is a {type(terrain).__name__}; give a crowd.Terrain")
+            self._table, (vertices, triangles) = terrain._table(self._origin), terrain.triangles()
+            self._floor = self._table.floor
+            if len(triangles):
+                self._mesh = pv.PolyData.from_regular_faces(vertices - self._origin, np.array(triangles))
+                self._floor = terrain.floor - self._origin[2] - 0.005  # under a mesh's own floor
+        self._walls = self._raise_walls(outline or "")
 
     def add_to(self, plotter: Any) -> None:
         if self._mesh is not None:
             plotter.renderer.AddActor(_actor(self._mesh, GROUND_COLOR))
-            return
         # Small triangles near the camera keep the depth exact enough for shadows 3 mm above it.
         half = 10.0 * 2.0 ** np.arange(9)
         lines = np.r_[-half[::-1], 0, half]
@@ -85,21 +80,12 @@ class Ground:
         return walls
 
     def planes(self, points: Floats) -> Floats:
-        """(n, 4) the normal and the height of the first surface below each point (n, 3).
-
-        Over a void, the height is far enough down for a shadow to be out of sight.
-        """
-        planes = np.tile([0.0, 0.0, 1.0, self._floor], (len(points), 1))
-        if self._mesh is not None:
-            bottom = self._mesh.bounds[4] - 1.0
-            along, sub, cell, hit, inside = reference(0.0), reference(0), reference(0), [0.0] * 3, [0.0] * 3
-            for plane, (x, y, z) in zip(planes, points.tolist(), strict=True):
-                ray = (x, y, z), (x, y, min(bottom, z - 1.0))
-                if self._locator.IntersectWithLine(*ray, 1e-6, along, hit, inside, sub, cell):
-                    plane[:3], plane[3] = self._normals[cell.get()], hit[2]
-                else:
-                    plane[3] = -1e6
-        return planes
+        """(n, 4) the normal and the height of the first surface below each point (n, 3)."""
+        if self._mesh is None:
+            return np.broadcast_to([0.0, 0.0, 1.0, self._floor], (len(points), 4))
+        height, *slope = survey(self._table, points[:, :2], points[:, 2]).T
+        up = 1 / np.sqrt(1 + slope[0] ** 2 + slope[1] ** 2)
+        return np.column_stack([-slope[0] * up, -slope[1] * up, up, height])
 
 
 def _actor(mesh: Any, color: str) -> Any:

@@ -8,7 +8,8 @@ from ..arrays import Bools, Floats, Ids
 from ..take import Take
 
 if TYPE_CHECKING:
-    from .ground import Ground, Surface
+    from ..world.terrain import Terrain
+    from .ground import Ground
 
 
 class Frame(NamedTuple):
@@ -63,7 +64,7 @@ class Reel:
             speeds[here] = np.fmin(speeds[here], np.hypot(*moved.T) * self.take.rate)  # fmin skips a respawn.
         return speeds
 
-    def ground(self, terrain: "Surface | None") -> "Ground":
+    def ground(self, terrain: "Terrain | None") -> "Ground":
         """Without a terrain, a floor under the lowest agent."""
         from .ground import Ground
 

@@ -13,6 +13,8 @@ from .actor import CrowdActor
 from .framing import View
 from .ground import HAZE, Ground
 
+SOFTWARE_TRIANGLES = 2e6  # for a frame of a film: a second or two of work
+
 _SKY = (0.60, 0.74, 0.90)
 
 
@@ -35,11 +37,17 @@ class Stage:
             self.plotter.add_light(pv.Light(light_type="headlight"))
             self.plotter.set_background(HAZE, top=_SKY)
             self.plotter.render_window.SetMultiSamples(4 if smooth else 0)
+            self.ground = ground
             ground.add_to(self.plotter)
             self.actor = CrowdActor(self.plotter, skeleton, skin=skin, ground=ground)
         except BaseException:
             self.close()
             raise
+
+    @property
+    def shut(self) -> bool:
+        """Whether the user has closed the window."""
+        return self.plotter.iren is None or bool(self.plotter.iren.interactor.GetDone())
 
     def look(self, view: View) -> None:
         camera, sight = self.plotter.camera, view.at - view.eye

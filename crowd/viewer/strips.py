@@ -17,7 +17,7 @@ from .opengl import require_opengl
 from .reel import Frame
 
 if TYPE_CHECKING:
-    from .ground import Surface
+    from ..world.terrain import Terrain
 
 # The camera's bearing from the agent's heading, and its elevation, in degrees.
 _VIEWS = {"side": (-90, 7), "front": (0, 7), "back": (180, 7), "quarter": (-45, 15), "top": (180, 85)}
@@ -32,7 +32,7 @@ def save_strip(
     path: PathLike,
     *,
     skin: Skin | None = None,
-    terrain: "Surface | None" = None,
+    terrain: "Terrain | None" = None,
     origin: ArrayLike = (0, 0, 0),
     view: Literal["side", "front", "back", "quarter", "top"] = "side",
     heading: ArrayLike | None = None,
@@ -94,8 +94,12 @@ def save_strip(
     floor = ground.planes(places[:, pelvis])[:, 3]
     floor = np.maximum(floor, places[..., 2].min(axis=1) - 0.6 * tall)  # It follows a long fall.
     span = max(1.2 * tall, float((places[..., 2].max(axis=1) - floor).max()) + 0.25 * tall)
-    targets = np.c_[places[:, pelvis, :2], floor + span / 2 - 0.11 * tall]
-    fov_deg = 16.0
+    # A long body, such as a horse's or a swimmer's, is centred and then fitted to the cell's width.
+    right = quaternions.vectors(-np.sin(azimuth), np.cos(azimuth), 0.0)
+    across = np.einsum("fjk,fk->fj", places - places[:, pelvis, None], right)
+    middle = (across.max() + across.min()) / 2
+    targets = np.c_[places[:, pelvis, :2], floor + span / 2 - 0.11 * tall] + middle * right
+    span, fov_deg = max(span, (np.ptp(across) + 0.2 * tall) * height / width), 16.0
     distance = span / 2 / np.tan(np.radians(fov_deg / 2))
 
     columns = min(columns, count)

@@ -8,8 +8,9 @@ from typing import Any, TextIO
 import numpy as np
 
 from ...files import replacing
-from ...keypoints import NAMES, OUTSIDE, Keypoints, Shot, label
+from ...keypoints import NAMES, OUTSIDE, Keypoints, label
 from ...take import Take
+from ...viewer.shot import Shot
 
 FORMAT_VERSION = 1  # of the fields that COCO does not define
 _LIMBS = (

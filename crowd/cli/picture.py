@@ -1,0 +1,30 @@
+"""The camera options that `crowd view` and `crowd animate` share."""
+
+import re
+from typing import Any
+
+
+def shot_options(eye: str | None, at: str | None, fov_deg: float | None, size: str | None) -> dict[str, Any]:
+    from ..viewer.framing import check_size
+    from ..world.camera import Camera
+
+    def numbers(option: str, text: str, kind: type, example: str) -> Any:
+        try:
+            values = tuple(kind(word) for word in re.split(r"\s*[,x ]\s*", text.strip().lower()))
+        except ValueError:
+            values = ()
+        if len(values) != len(re.split("[,x]", example)):
+            raise ValueError(f"{option} is {text!r}; write it like {example}")
+        return values
+
+    shot: dict[str, Any] = {}
+    if size is not None:
+        shot["size"] = check_size(numbers("--size", size, int, "1280x720"))
+    if eye is not None and at is not None:
+        lens: dict[str, Any] = {} if fov_deg is None else {"fov_deg": fov_deg}
+        shot["camera"] = Camera(
+            eye=numbers("--eye", eye, float, "8,-6,4"), at=numbers("--at", at, float, "0,0,1"), **lens
+        )
+    elif (eye, at, fov_deg) != (None, None, None):
+        raise ValueError("a camera needs both --eye and --at, as in --eye 8,-6,4 --at 0,0,1")
+    return shot

@@ -1,0 +1,121 @@
+"""`crowd view`: a scene or a file in a window, or as a picture."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from .picture import shot_options
+
+_Looking = Parameter(group="Looking", allow_leading_hyphen=True)
+_Motion = Parameter(group="Motion")
+_Reading = Parameter(group="Reading trajectories")
+
+
+def view(
+    source: str = "plaza",
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(name=("--output", "-o"))] = None,
+    time: Annotated[float | None, _Looking] = None,
+    duration: Annotated[float | None, _Looking] = None,
+    eye: Annotated[str | None, _Looking] = None,
+    at: Annotated[str | None, _Looking] = None,
+    fov_deg: Annotated[float | None, _Looking] = None,
+    size: Annotated[str | None, _Looking] = None,
+    color: Annotated[Literal["id", "speed", "state", "detail"], _Looking] = "id",
+    pick: Annotated[str | None, _Looking] = None,
+    show: Annotated[str | None, _Looking] = None,
+    chart: Annotated[str | None, _Looking] = None,
+    panels: Annotated[bool | None, _Looking] = None,
+    bindings: Annotated[Path | None, _Looking] = None,
+    character: Annotated[Path | None, _Motion] = None,
+    graph: Annotated[Path | None, _Motion] = None,
+    tuning: Annotated[Path | None, _Motion] = None,
+    seed: Annotated[int | None, _Motion] = None,
+    unit: Annotated[str | None, _Reading] = None,
+    fps: Annotated[float | None, _Reading] = None,
+    columns: Annotated[str | None, _Reading] = None,
+    geometry: Annotated[str | None, _Reading] = None,
+) -> None:
+    """Look at a crowd. In the window, h shows the keys.
+
+    Parameters
+    ----------
+    source
+        plaza, station, course or lab; a scene file (.toml); a take (.npz); or trajectories.
+    output
+        Write a .png, .gif or .mp4, and open no window.
+    time
+        Seconds at which to start, or to take a still.
+    duration
+        Seconds of a film.
+    eye
+        Where the camera is, as x,y,z in metres.
+    at
+        The point that it looks at, as x,y,z.
+    fov_deg
+        Its vertical field of view.
+    size
+        Pixels, as in 1280x720.
+    color
+        What the bodies' colours show.
+    pick
+        The id of an agent to follow.
+    show
+        Any of debug, lab, keys, freeze and first_person, with commas; or none.
+    chart
+        The variable in the debug display's chart.
+    panels
+        Draw the status line and the timeline; by default, only in a window.
+    bindings
+        A TOML file of keys.
+    character
+        A rig or a saved character, in place of the built-in human.
+    graph
+        A graph file. A scene takes it in again whenever it is saved.
+    tuning
+        A tuning file, likewise.
+    seed
+        Chooses heights, manners and places.
+    unit
+        The trajectories' unit of length, such as m or cm.
+    fps
+        Their frame numbers per second.
+    columns
+        Their columns, as in frame,id,x,_,y.
+    geometry
+        Their walkable area as WKT, a WKT file or a Vadere scenario.
+    """
+    from ..take import Take
+    from ..viewer.films import SIZES, check_film
+    from ..viewer.opengl import require_display
+    from ..viewer.opening import check_source, open_source
+
+    options: dict[str, Any] = shot_options(eye, at, fov_deg, size) | {"color": color}
+    check_source(source)
+    if output is None:
+        if duration is not None:
+            raise ValueError("--duration is the length of a film; name one with -o, or leave it out")
+        require_display()
+    else:
+        options.setdefault("size", SIZES[check_film(output, duration)])
+    reading = {"unit": unit, "fps": fps, "columns": columns, "geometry": geometry}
+    opened = open_source(source, reading=reading, character=character, graph=graph, tuning=tuning, seed=seed)
+    plain = not (pick or show or chart or panels) and color in ("id", "speed")
+    if output is not None and isinstance(opened, Take) and plain:
+        opened.save(output, time=time, duration=duration, progress=True, **options)
+    else:
+        from ..viewer.window import Viewer
+
+        shown = None if show is None else [name for name in show.replace(",", " ").split() if name != "none"]
+        options |= {"pick": pick, "show": shown, "chart": chart, "panels": panels, "bindings": bindings}
+        with Viewer(opened, title=Path(source).name, off_screen=output is not None, **options) as viewer:
+            if output is not None:
+                viewer.save(output, time=time, duration=duration, progress=True)
+            else:
+                if time is not None:
+                    viewer.seek(time)
+                viewer.run()
+    if output is not None:
+        print(f"wrote {output}")

@@ -1,0 +1,49 @@
+"""A live crowd in the user's own plotter."""
+
+from typing import Any
+
+import numpy as np
+
+from ..people import Crowd
+from ..world.camera import Camera
+from .actor import CrowdActor
+from .framing import View
+from .ground import Ground
+from .opengl import require_opengl
+from .orbit import camera_of
+
+
+class LiveActor(CrowdActor):
+    def __init__(self, plotter: Any, people: Crowd, ground: Ground | None) -> None:
+        super().__init__(plotter, people.character.skeleton, skin=people.character.skin, ground=ground)
+        self._people = people
+
+    @property
+    def camera(self) -> Camera | None:
+        """The plotter's, for `Crowd.step` to cull by. A parallel or rolled one culls nobody, and is None."""
+        camera = self._renderer.GetActiveCamera()
+        view = View(np.array(camera.GetPosition()), np.array(camera.GetFocalPoint()), camera.GetViewAngle())
+        size = self._renderer.GetSize()
+        if not min(size) or camera.GetParallelProjection():
+            return None
+        ours = camera_of(view, self._people.origin, size)
+        right = [camera.GetViewTransformMatrix().GetElement(0, k) for k in range(3)]
+        return ours if ours.axes[0] @ right > 0.999 else None
+
+
+def add_crowd(plotter: Any, people: Crowd, *, terrain: bool = True) -> LiveActor:
+    """Draw a crowd in a `pyvista.Plotter`, relative to its origin, with its `terrain` and shadows or without.
+
+    After each step, give the pose to the result: `actor.update(people.step(dt, camera=actor.camera))`.
+    """
+    if not hasattr(plotter, "renderer"):
+        raise ValueError(f"plotter is a {type(plotter).__name__}; give a pyvista.Plotter")
+    if not isinstance(people, Crowd):
+        raise ValueError(f"people is a {type(people).__name__}; give a crowd.Crowd")
+    require_opengl("drawing a crowd")
+    ground = Ground(people.terrain, origin=people.origin) if terrain else None
+    if ground:
+        ground.add_to(plotter)
+    actor = LiveActor(plotter, people, ground)
+    actor.update(people._pose or people.step(0.0))
+    return actor

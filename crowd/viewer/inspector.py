@@ -1,0 +1,173 @@
+"""The debug display of one agent: its state in words, its capsule and feet in the scene, and a chart."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats
+from ..engine.curves import playing
+from ..engine.store import FIELDS
+from ..graph.document import suggest
+from ..people import Crowd
+from .panel import ACCENT, DIM, GOOD, INK, WELL, Panel
+from .players import Recording
+from .sketch import Sketch
+
+COLUMNS = 40
+_SECONDS = 5.0  # of the chart and the trail
+_BLUE, _GREY, _LOCKED, _SWINGING = 0x2F7DE1, 0x59626E, 0x11A34F, 0xF07D12
+
+
+def _flat(name: str, value: Any) -> Iterator[tuple[str, float]]:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else zip("xyzw", value, strict=False):
+            yield from _flat(f"{name}.{key}" if name else key, item)
+    elif isinstance(value, int | float) and name != "id":
+        yield name, float(value)
+
+
+def facts_of(people: Crowd, id: int | str) -> dict[str, Any]:
+    """`describe`, with the playing curves and every field that the engine keeps."""
+    row, curves = people._roster.rows(np.array([id])), dict[str, float]()
+    for weight, values in (*playing(people, row, "body"), *playing(people, row, "upper")):
+        for name, value in values.items():
+            curves[name] = curves.get(name, 0.0) + weight * value
+    kept, found = people._store.take(row)[0].tolist(), people.describe(id)
+    fields = {
+        name: kept[at] if n == 1 else kept[at : at + n] for name, (at, n) in FIELDS.items() if at < len(kept)
+    }
+    return {"speed": found["speed"], **found, "curves": curves, "engine": fields}
+
+
+def recorded_facts(player: Recording, id: int | str) -> dict[str, Any]:
+    take, rows = player.reel.take, player.reel.rows(player.frame)
+    at = int(np.flatnonzero(take.id[rows] == id)[0])
+    row = rows.start + at
+    legs = zip(("left", "right", "front_left", "front_right"), take.contacts[row].tolist(), strict=False)
+    return {
+        "id": id,
+        "speed": float(np.nan_to_num(player.reel.speeds(player.frame)[at])),
+        "position": take.positions[row, 0].tolist(),
+        "height": float(take.scale_of(slice(row, row + 1))[0] * take.skeleton.height),
+        "feet": {
+            leg: {
+                "locked": down,
+                "target": take.positions[row, take.skeleton.roles.get(f"{leg}_toe", 0)].tolist(),
+            }
+            for leg, down in legs
+        },
+    }
+
+
+def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if "state" in facts:
+        yield "state", f"{facts['state']} {facts['substate']}".strip() + f"  {facts['state_time']:.1f} s"
+        yield "gait", f"{facts['gait'] or '-'}, asked {facts['gait_request'] or 'any'}"
+        yield "stance", facts["stance"]
+        yield "rotation", facts["rotation"]
+        yield "overlay", f"{facts['overlay']} {facts['overlay_state']}"
+        yield "clips", clip_weights(facts)
+        yield "lean", "{:+z5.1f}° forward {:+z5.1f}° left".format(*np.degrees(facts["lean"]))
+        yield "capsule", "{radius:.2f} m radius, {height:.2f} m high".format(**facts["capsule"])
+    wanted = f", wants {np.hypot(*facts['wanted']):.2f}" if facts.get("control") == "steer" else ""
+    yield "speed", f"{facts['speed']:.2f} m/s{wanted}"
+    yield "position", "{:z.2f} {:z.2f} {:z.2f}".format(*facts["position"])
+
+
+def clip_weights(facts: dict[str, Any]) -> str:
+    heaviest = sorted(facts["weights"].items(), key=lambda item: -item[1])
+    return "  ".join(f"{name} {weight:.2f}" for name, weight in heaviest)
+
+
+class Inspector:
+    def __init__(self, renderer: Any) -> None:
+        self.panel, self.chart = Panel(renderer), Panel(renderer)
+        self.variable = "speed"
+        self._id: int | str | None = None
+        self._past: deque[tuple[float, dict[str, float]]] = deque(maxlen=2000)
+
+    def hide(self) -> None:
+        self.panel.hide()
+        self.chart.hide()
+        self._past.clear()
+
+    def choose(self, variable: str, facts: dict[str, Any]) -> None:
+        names = dict(_flat("", facts))
+        # Clips and curves come and go, so any name is taken for those.
+        if variable not in names and not variable.startswith(("weights.", "curves.")):
+            raise ValueError(f"chart is {variable!r}; {suggest(variable, names)}")
+        self.variable = variable
+
+    def cycle(self, by: int) -> None:
+        names = list({name: 0 for _, values in self._past for name in values}) or [self.variable]
+        self.variable = names[(names.index(self.variable) + by) % len(names) if self.variable in names else 0]
+
+    def show(
+        self, facts: dict[str, Any], time: float, sketch: Sketch, x: int, y: int, *, marks: bool
+    ) -> None:
+        """The panel's top left corner goes at (x, y)."""
+        past = self._past
+        while past and (self._id != facts["id"] or past[-1][0] >= time):
+            past.pop()
+        past.append((time, dict(_flat("", facts))))
+        while past[0][0] < time - _SECONDS:
+            past.popleft()
+        self._id = facts["id"]
+        self._describe(facts)
+        self._plot(time)
+        bottom = self.panel.show(x, y, up=1)[1]
+        self.chart.show(x, bottom - x, up=1)
+        if marks:
+            self._mark(facts, sketch)
+
+    def _describe(self, facts: dict[str, Any]) -> None:
+        panel, lines, feet = self.panel, list(_lines(facts)), facts["feet"]
+        panel.begin(COLUMNS, len(lines) + 2)
+        panel.text(0, 0, f"Agent {facts['id']}", ACCENT)
+        for row, (label, text) in enumerate([*lines, ("feet", "")], 1):
+            panel.text(0, row, label, DIM)
+            panel.text(9, row, text)
+        width = (COLUMNS - 8) / len(feet)
+        for k, (leg, foot) in enumerate(feet.items()):
+            column, row = 9 + k * width, len(lines) + 1
+            panel.box(column, row + 0.05, width - 1, 0.9, WELL)
+            share, color = (1, _LOCKED) if foot["locked"] else (foot.get("swing", 1), 0x9A5A18)
+            panel.box(column, row + 0.05, share * (width - 1), 0.9, color)
+            name = leg if len(feet) == 2 else "".join(word[0] for word in leg.split("_"))
+            words = f"{name} {'locked' if foot['locked'] else 'swings'}" if len(feet) == 2 else name
+            panel.text(column + 1, row, words)
+
+    def _plot(self, now: float) -> None:
+        chart, rows = self.chart, 4.0
+        times, values = np.array([(time, values.get(self.variable, 0.0)) for time, values in self._past]).T
+        spare = 0.05 * max(np.ptp(values), 0.2)
+        low, high = values.min() - spare, values.max() + spare
+        chart.begin(COLUMNS, rows + 1.3)
+        chart.text(0, 0, self.variable, ACCENT, COLUMNS - 11)
+        chart.text(COLUMNS - 10, 0, f"{values[-1]:10.3f}")
+        chart.box(8, 1.2, COLUMNS - 8, rows, WELL)
+        chart.text(0, 1.2, f"{high:7.4g}" if abs(high) >= 1000 else f"{high:7.2f}", DIM, 8)
+        chart.text(0, rows + 0.2, f"{low:7.4g}" if abs(low) >= 1000 else f"{low:7.2f}", DIM, 8)
+        columns = COLUMNS + (COLUMNS - 8) * (times - now) / _SECONDS
+        chart.line(list(zip(columns, 1.2 + rows * (high - values) / (high - low), strict=True)), GOOD, 2)
+        chart.button(0, 0, COLUMNS, rows + 1.3, lambda share: self.cycle(1 if share > 0.5 else -1))
+
+    def _mark(self, facts: dict[str, Any], sketch: Sketch) -> None:
+        root: Floats = np.array(facts["position"])
+        sketch.path([[values[f"position.{axis}"] for axis in "xyz"] for _, values in self._past], _GREY)
+        for foot in facts["feet"].values():
+            target, color = np.array(foot["target"]), _LOCKED if foot["locked"] else _SWINGING
+            if foot["locked"] or "swing" in foot:
+                sketch.ring(target, 0.09, color)
+            if foot["locked"]:
+                sketch.ring(target, 0.04, color)
+            elif "swing" in foot:  # the trace that found the ground there
+                sketch.arrow(target + np.array([0, 0, 0.4]), np.array([0, 0, -0.4]), color)
+        if "state" in facts:
+            capsule, facing = facts["capsule"], facts["facing"]
+            sketch.capsule(root, capsule["radius"], capsule["height"], facing, INK)
+            sketch.arrow(root, 0.6 * np.array([np.cos(facing), np.sin(facing), 0]), _GREY)
+            sketch.arrow(root, 0.5 * np.array([*facts["wanted"], 0]), _SWINGING)
+            sketch.arrow(root, 0.5 * np.array(facts["velocity"]), _BLUE)

@@ -1,0 +1,349 @@
+"""What the viewer shows, and what each action does to it. There is no window or clock in here."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats
+from ..world.camera import Camera
+from .bindings import Bindings
+from .colors import Coloring
+from .framing import View
+from .hud import Hud, hide_what_does_not_fit
+from .inspector import Inspector, facts_of, recorded_facts
+from .orbit import Orbit, camera_of
+from .panel import ACCENT, BAD, GOOD, Panel, cell_of
+from .pilot import Order, Pilot
+from .players import Player, Recording
+from .shapes import LEVELS
+from .sketch import Sketch
+from .stage import Stage
+from .workbench import Workbench
+
+COLORS = ("id", "speed", "state", "detail")
+SPEEDS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0, 2.0, 4.0, 8.0)
+_NEEDS_AGENT = ("follow", "control", "first_person", "debug")
+_NEEDS_CROWD = ("control", "lab", "freeze")
+_SWITCHES = ("layering", "secondary", "lean", "foot_ik", "scope", "beside")
+_NOTICE = 3.0  # s
+
+
+class Session:
+    def __init__(self, player: Player, stage: Stage, view: View, bindings: Bindings, title: str) -> None:
+        self.player, self.stage, self.orbit, self.bindings, self.title = (
+            player,
+            stage,
+            Orbit(view),
+            bindings,
+            title,
+        )
+        self.people = player.people
+        source = player.reel.take if isinstance(player, Recording) else player.people
+        self.origin, self._skeleton = source.origin, stage.actor.skeleton
+        self.paused = self.following = self.first_person = self.debug = self.keys = self.quit = False
+        self.chrome = True  # the status line and the timeline
+        self.speed, self.color, self.rate = 1.0, "id", ""
+        self.picked: int | str | None = None
+        self.pilot: Pilot | None = None
+        self.frozen: tuple[View, Camera] | None = None
+        self.error = ""
+        self._notice, self._notice_left = "", 0.0
+        self._parting: Order | None = None
+        self._glide = np.zeros(3)  # from the followed agent to where the camera looks
+        self._top_speed = 2.0
+        self._posed_for: object = None
+        self._renderer = renderer = stage.plotter.renderer
+        self.sketch, self.hud = Sketch(renderer), Hud(renderer)
+        self.inspector, self.bench = Inspector(renderer), Workbench(renderer)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self._renderer.GetSize()
+
+    @property
+    def panels(self) -> list[Panel]:
+        """The most needed first."""
+        hud, inspector = self.hud, self.inspector
+        return [
+            *(hud.keys, hud.timeline, hud.status, hud.message, self.bench.panel),
+            *(inspector.panel, inspector.chart, self.stage.actor.legend),
+        ]
+
+    @property
+    def view(self) -> View:
+        if self.first_person and (row := self._row()) is not None:
+            head = self.player.pose.positions[row, self._skeleton.roles.get("head", 0)]
+            eye = head + np.append(self.orbit.along_ground(0.2, 0), 0.08)
+            return View(eye, eye + self.orbit.sight, 70.0)
+        return self.orbit.view
+
+    @property
+    def camera(self) -> Camera:
+        """The one that culls."""
+        return self.frozen[1] if self.frozen else camera_of(self.view, self.origin, self.size)
+
+    def notify(self, text: str) -> None:
+        self._notice, self._notice_left = text, _NOTICE
+
+    def pick(self, id: int | str | None) -> None:
+        if id != self.picked:
+            self._let_go()
+            self.picked, self.first_person = id, False
+        self._follow(id is not None)
+
+    def close_in(self) -> None:
+        """Bring the camera to the picked agent."""
+        self._follow(True)
+        self.orbit.distance, self.orbit.pitch, self.orbit.fov_deg = 4.2 * self._skeleton.height, -0.22, 35.0
+
+    def act(self, name: str) -> None:
+        """One of the `actions` table."""
+        player = self.player
+        if name in _NEEDS_CROWD and self.people is None:
+            self.notify("That needs a live crowd, and this is a recording.")
+            return
+        if name in _NEEDS_AGENT and self.picked is None:
+            self._pick_next()
+            if self.picked is None or name == "follow":
+                return
+        if name in _SWITCHES:
+            if self.bench.lab is None:
+                self.notify("Open the Layer Lab first.")
+            else:
+                self.bench.paused = self.paused
+                self.bench.toggle(name)
+        elif name in (flags := {"pause": "paused", "debug": "debug", "keys": "keys", "quit": "quit"}):
+            setattr(self, flags[name], not getattr(self, flags[name]))
+        else:
+            actions: dict[str, Callable[[], object]] = {
+                "step": partial(self._step, 1),
+                "step_back": partial(self._step, -1),
+                "skip": lambda: self.seek(player.time + 1),
+                "skip_back": lambda: self.seek(player.time - 1),
+                "restart": lambda: self.seek(player.start),
+                "faster": partial(self._change_speed, 1),
+                "slower": partial(self._change_speed, -1),
+                "chart_next": partial(self.inspector.cycle, 1),
+                "chart_back": partial(self.inspector.cycle, -1),
+                "release": lambda: self._let_go() if self.pilot else self.pick(None),
+                "follow": lambda: self._follow(not self.following),
+                "color": self._next_color,
+                "freeze": self._freeze,
+                "pick_next": self._pick_next,
+                "control": self._control,
+                "first_person": self._first_person,
+                "lab": self._lab,
+            }
+            actions[name]()
+
+    def seek(self, time: float) -> None:
+        self.player.seek(time, self.camera)
+        self._posed_for = None
+
+    def order(self) -> Order | None:
+        """For the next step."""
+        parting, self._parting = self._parting, None
+        if parting or not self.pilot:
+            return parting
+        return self.pilot.order(self.bindings, self.orbit, first_person=self.first_person)
+
+    def advance(self, dt: float) -> None:
+        camera = self.camera
+        self.player.advance(dt, camera, self.order())
+        self._posed_for = camera
+
+    def move_camera(self, elapsed: float) -> None:
+        """By the keys that were held for `elapsed` seconds on the wall."""
+        axis, orbit = self.bindings.axis, self.orbit
+        self._notice_left -= elapsed
+        self._glide *= math.exp(-elapsed / 0.15)
+        orbit.turn(1.8 * elapsed * axis("turn"), 1.0 * elapsed * axis("tilt"))
+        orbit.zoom(math.exp(-1.5 * elapsed * axis("zoom")))
+        if not self.pilot and (axis("forward") or axis("right")):
+            self.pan(elapsed * axis("forward"), elapsed * axis("right"))
+
+    def pan(self, forward: float, right: float) -> None:
+        self.following = self.first_person = False
+        self.orbit.pan(forward, right)
+
+    def settle(self) -> None:
+        """Finish a glide at once."""
+        self._glide = np.zeros(3)
+
+    def prepare(self, *, repose: bool) -> None:
+        """Set up everything for the next render. With `repose`, pose again whoever a still camera missed."""
+        row = self._row()
+        if row is None and self.picked is not None:
+            self.pilot = None
+            self.pick(None)
+        if row is not None and self.following:
+            self.orbit.at = self._aim(row) + self._glide
+        if repose and (self.bench.changed or self._posed_for != self.camera):
+            self._posed_for = self.camera
+            self.player.advance(0, self._posed_for)
+        self.bench.changed = False
+        self.stage.look(self.view)
+        self._draw_crowd()
+
+        facts = self.facts() if self.debug or self.bench.lab else None
+        margin = cell_of(self._renderer)[0]
+        top, bottom = self.size[1] - margin, margin
+        if self.chrome:
+            top = self.hud.show_status(self.title, self._status())
+            bottom = self.hud.show_timeline(
+                self.player, self.paused, self.speed, partial(self.act, "pause"), self._scrub
+            )
+        else:
+            self.hud.status.hide()
+            self.hud.timeline.hide()
+        self.hud.show_message(
+            *((self.error, BAD) if self.error else (self._notice * (self._notice_left > 0), GOOD)), top
+        )
+        if self.debug and facts:
+            self.inspector.show(
+                facts, self.player.time, self.sketch, margin, top, marks=not self.first_person
+            )
+        else:
+            self.inspector.hide()
+        if self.bench.lab:
+            self.bench.paused = self.paused
+            self.bench.show(facts, np.append(self.orbit.along_ground(0, 1), 0), self.sketch)
+            self.bench.panel.show(self.size[0] / 2, bottom, across=0.5)
+        if self.keys:
+            self.hud.show_keys(self.bindings)
+        else:
+            self.hud.keys.hide()
+        if row is not None and self.chrome and not (facts or self.first_person):
+            self.sketch.ring(self._feet(row), 0.25 * self._skeleton.height, ACCENT)
+        if self.frozen:
+            self.sketch.frustum(self.frozen[0], np.divide(*self.frozen[1].size), 0xD92B2B)
+        self.sketch.show()
+        hide_what_does_not_fit(self.panels, self.size)
+
+    def facts(self) -> dict[str, Any] | None:
+        if self.picked is None:
+            return None
+        player = self.player
+        return (
+            recorded_facts(player, self.picked)
+            if isinstance(player, Recording)
+            else facts_of(player.people, self.picked)
+        )
+
+    def _draw_crowd(self) -> None:
+        actor, player, coloring = self.stage.actor, self.player, None
+        if self.color == "speed":
+            if isinstance(player, Recording):
+                speeds = player.reel.speeds(player.frame)
+            else:
+                speeds = np.hypot(*player.people.state.velocity[:, :2].T)
+            self._top_speed = max(self._top_speed, math.ceil(np.fmax.reduce(speeds, initial=0)))
+            coloring = Coloring.by_value(speeds, title="speed, m/s", limits=(0, self._top_speed))
+        elif self.color == "state" and self.people is not None:
+            names = [leaf.name.removeprefix("locomotion.") for leaf in self.people.graph.states]
+            codes = self.people._store.read("body.state").astype(int)
+            coloring = Coloring.by_category(codes, title="state", names=names)
+        actor.update(player.pose, coloring=coloring)
+        if self.color == "detail":
+            levels = np.minimum(actor.levels, len(LEVELS) - 1)
+            actor.update(player.pose, coloring=Coloring.by_category(levels, title="detail", names=LEVELS))
+        actor.arrange()
+
+    def _status(self) -> str:
+        pose, keys = self.player.pose, self.bindings.keys["actions", "keys", 0]
+        count = len(pose.ids)
+        parts = [f"{count:,} agent{'s' * (count != 1)}", f"{np.count_nonzero(pose.posed):,} posed", self.rate]
+        parts += ["culling frozen"] * bool(self.frozen) + [f"controlling {self.picked}"] * bool(self.pilot)
+        return "   ".join(filter(None, [*parts, *(f"{key}: keys" for key in keys[:1])]))
+
+    def _row(self) -> int | None:
+        ids = self.player.pose.ids
+        if self.picked is None or isinstance(self.picked, str) != (ids.dtype.kind == "U"):
+            return None
+        rows = np.flatnonzero(ids == self.picked)
+        return int(rows[0]) if len(rows) else None
+
+    def _feet(self, row: int) -> Floats:
+        if self.people is not None:
+            return self.people._store.read("position", np.array([row]))[0].astype(float)
+        root = self.player.pose.positions[row, :1].astype(float)
+        return np.append(root[0, :2], self.stage.ground.planes(root)[0, 3])
+
+    def _aim(self, row: int) -> Floats:
+        """With the Lab's panel below it, the agent is higher in the picture."""
+        lower = 0.085 * self.orbit.distance if self.bench.lab else 0
+        return self._feet(row) + np.array([0, 0, 0.58 * self._skeleton.height - lower])
+
+    def _follow(self, on: bool) -> None:
+        row = self._row()
+        self.following = on and row is not None
+        if row is not None:
+            self._glide = self.orbit.at - self._aim(row)
+
+    def _scrub(self, time: float) -> None:
+        self.paused = True
+        self.seek(time)
+
+    def _step(self, by: int) -> None:
+        self.paused = True
+        if by > 0 and (self.pilot or self.player.time >= self.player.end):
+            self.advance(self.player.step)
+        else:
+            self.seek(self.player.neighbour(by))
+
+    def _change_speed(self, by: int) -> None:
+        self.speed = SPEEDS[min(max(SPEEDS.index(self.speed) + by, 0), len(SPEEDS) - 1)]
+
+    def _next_color(self) -> None:
+        colors = [color for color in COLORS if color != "state" or self.people is not None]
+        self.color = colors[(colors.index(self.color) + 1) % len(colors)]
+
+    def _freeze(self) -> None:
+        if self.frozen:
+            self.frozen = None
+            return
+        self.frozen = self.view, self.camera
+        self.following = self.first_person = False
+        self.orbit.zoom(2.6)
+        self.orbit.turn(0.25, min(-0.9 - self.orbit.pitch, 0))
+
+    def _pick_next(self) -> None:
+        """The first is the one nearest to the middle of the picture."""
+        pose, row = self.player.pose, self._row()
+        if len(pose.ids):
+            roots = pose.positions[:, 0] if self.people is None else self.people.state.position
+            nearest = int(np.linalg.norm(roots - self.orbit.at, axis=1).argmin())
+            self.pick(pose.ids[nearest if row is None else (row + 1) % len(pose.ids)].item())
+
+    def _let_go(self) -> None:
+        if self.pilot:
+            self._parting, self.pilot = self.pilot.release, None
+
+    def _control(self) -> None:
+        if self.pilot:
+            self._let_go()
+        elif self.people is not None and self.picked is not None:
+            self.pilot, self.paused = Pilot(self.people, self.picked), False
+            self.close_in()
+
+    def _first_person(self) -> None:
+        self.first_person = not self.first_person
+        self.close_in()
+        if self.first_person and self.people is not None and self.picked is not None:
+            self.orbit.yaw = self.people.describe(self.picked)["facing"]
+
+    def _lab(self) -> None:
+        if self.bench.lab:
+            self.bench.close()
+        elif self.people is not None:
+            try:
+                self.bench.open(self.people)
+            except ValueError as error:
+                self.notify(str(error))
+                return
+            if self.picked is None:
+                self._pick_next()
+            self.close_in()

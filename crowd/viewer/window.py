@@ -1,0 +1,392 @@
+"""The viewer: its options, its window and its frame loop."""
+
+import time as clock
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from os import PathLike as OsPath
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from .. import checks
+from ..engine.requests import index_of
+from ..files import PathLike
+from ..people import Crowd
+from ..results import Pose
+from ..take import Take
+from ..world.camera import Camera
+from .bindings import MEANINGS, Bindings
+from .events import Event, Events
+from .films import GIF_RATE, GIF_SECONDS, check_film, write_film
+from .framing import View, check_size, framing
+from .ground import Ground
+from .opengl import graphics, require_display, require_opengl
+from .opening import open_source
+from .players import Hosted, Player, Recording, Simulation
+from .reloading import Reloader
+from .scene import SHOWN, Scene
+from .session import COLORS, Session
+from .stage import SOFTWARE_TRIANGLES, Stage
+
+_FASTEST, _LONGEST = 1 / 60, 0.25  # s for a frame; beyond the second, the scene falls behind the clock
+_POLL = 0.2  # s between looks at the files
+_TRIANGLES = 6e4, 4e7  # the least and the most for a frame
+_CLICK = 4  # pixels that the pointer may move in a click
+
+
+class Viewer:
+    """A window on a built-in scene's name, a file, a `Scene`, a `Take`, or a `Crowd` that the host steps.
+
+    Call `run`; or for a `Crowd`, `update` after each step. `color` is "id", "speed", "state" or "detail".
+    `pick` is an agent to follow. `show` lists any of "debug", "lab", "keys", "freeze" and "first_person",
+    and `chart` names the debug display's variable. `bindings` is a TOML file of keys. With `off_screen`
+    there is no window, and pictures come from `image` and `save`; they have the status line and the
+    timeline only if `panels` is True.
+    """
+
+    def __init__(
+        self,
+        source: "PathLike | Scene | Take | Crowd",
+        *,
+        title: str = "",
+        camera: Camera | None = None,
+        size: tuple[int, int] | None = None,
+        color: str = "id",
+        pick: int | str | None = None,
+        show: Sequence[str] | None = None,
+        chart: str | None = None,
+        bindings: PathLike | None = None,
+        off_screen: bool = False,
+        panels: bool | None = None,
+    ) -> None:
+        if not isinstance(source, str | OsPath | Scene | Take | Crowd):
+            raise ValueError(
+                f"cannot view a {type(source).__name__}; give a name, a file, a Scene, a Take or a Crowd"
+            )
+        if camera is not None and not isinstance(camera, Camera):
+            raise ValueError(f"camera is a {type(camera).__name__}; give a crowd.Camera")
+        size = check_size(size if size is not None else camera.size if camera else (1280, 720))
+        index_of("color", color, COLORS)
+        keys = Bindings(bindings)
+        require_opengl("drawing") if off_screen else require_display()
+        title = title or (Path(source).name if isinstance(source, str | OsPath) else type(source).__name__)
+        opened = open_source(source) if isinstance(source, str | OsPath) else source
+        if isinstance(opened, Take) and color == "state":
+            raise ValueError("a take holds no states; colour it by 'id', 'speed' or 'detail'")
+        aimed = camera is not None
+        if isinstance(opened, Scene):
+            aimed = aimed or (pick is None and opened.camera is not None)
+            title, camera = opened.title or title, camera or opened.camera
+            pick, show = opened.pick if pick is None else pick, opened.show if show is None else show
+        shown = dict.fromkeys([*([show] if isinstance(show, str) else show or ()), *["debug"] * bool(chart)])
+        for name in shown:
+            index_of("what to show", name, SHOWN)
+            if isinstance(opened, Take) and name in ("lab", "freeze"):
+                raise ValueError(f"{name} needs a live crowd, and this is a take; leave it out")
+
+        self._events: Events | None = None
+        with ExitStack() as stack:
+            self._session = session = _start(opened, camera, size, keys, title, off_screen, stack)
+            session.color, session.chrome = color, not off_screen if panels is None else panels
+            self._dress(pick, list(shown), chart, camera if aimed else None)
+            self._reloader = None if session.people is None else Reloader(session.people)
+            if not off_screen:
+                plotter = session.stage.plotter
+                plotter.show(title=f"crowd view: {title}", interactive_update=True, auto_close=False)
+                self._events = Events(plotter.iren.interactor, keys.held)
+            self._stack: ExitStack | None = stack.pop_all()
+        self._last = self._polled = self._drawn = self._due = clock.perf_counter()
+        self._frames, self._simulated = 0, session.player.time
+        self._grip: Callable[[float], None] | None = None
+        self._travel = 0.0
+        self._give_back()
+
+    def _dress(
+        self, pick: int | str | None, shown: list[str], chart: str | None, camera: Camera | None
+    ) -> None:
+        session = self._session
+        player, view = session.player, session.view
+        if pick is not None:
+            known = player.reel.take.agents if isinstance(player, Recording) else player.people.ids
+            found = known[known.astype(str) == str(pick)]  # By name, since the command line gives text.
+            if not len(found):
+                raise KeyError(f"no agent has the id {pick}; the ids start {', '.join(map(str, known[:5]))}")
+            if isinstance(player, Recording):
+                session.seek(player.reel.take.time[np.argmax(player.reel.take.id == found[0])])
+            session.pick(found[0].item())
+            session.close_in()
+        for name in shown:
+            session.act(name)
+        if camera is not None and not {"freeze", "first_person"}.intersection(shown):
+            session.orbit.look(view)
+        if chart and (facts := session.facts()):
+            session.inspector.choose(chart, facts)
+        session.settle()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def open(self) -> bool:
+        return self._stack is not None
+
+    @property
+    def camera(self) -> Camera:
+        """Give it to `Crowd.step`, so that only those in view are posed."""
+        return self._live().camera if self.open else self._last_camera
+
+    @property
+    def time(self) -> float:
+        return self._session.player.time
+
+    @property
+    def picked(self) -> int | str | None:
+        return self._session.picked
+
+    @property
+    def plotter(self) -> Any:
+        """The `pyvista.Plotter`, for adding meshes. Its coordinates are relative to the origin."""
+        return self._live().stage.plotter
+
+    def act(self, action: str) -> None:
+        """Do what a key does: any name in the `actions` table of the bindings."""
+        index_of("the action", action, list(MEANINGS["actions"]))
+        self._live().act(action)
+        self._give_back()
+
+    def seek(self, time: float) -> None:
+        """Go to a time of a scene or a take, in seconds."""
+        session = self._own_clock("seek")
+        if isinstance(session.player, Recording):
+            session.player.reel.frame_at(checks.number("time", time))
+        session.seek(
+            checks.number(
+                "time", time, low=session.player.start - 1, high=session.player.end + 3600, unit="s"
+            )
+        )
+
+    def run(self) -> None:
+        """Play until the window is closed."""
+        session = self._own_clock("run")
+        if self._events is None:
+            raise ValueError("an off-screen viewer has no window to run; use image() or save()")
+        with self:
+            while not session.quit:
+                elapsed = self._listen()
+                if not session.paused:
+                    session.advance(min(elapsed, _LONGEST) * session.speed)
+                self._draw(repose=session.paused)
+
+    def update(self, pose: Pose) -> bool:
+        """Show the host's last step, and return False once the window is closed.
+
+        In a window it keeps the host to the chosen speed, skips frames if the host is behind, and does not
+        return while paused. The crowd is then as the host left it, whatever was looked at meanwhile.
+        """
+        session = self._session
+        if not isinstance(player := session.player, Hosted):
+            raise ValueError("update is for a Crowd that you step yourself; use run() for a scene or a take")
+        if pose is not player.people._pose:
+            raise ValueError(
+                "update needs the pose that the crowd's last step returned, before a spawn or despawn"
+            )
+        if not self.open:
+            return False
+        player.arrive(pose)
+        if self._events is not None:
+            now = clock.perf_counter()
+            self._due = (
+                max(self._due, now - _LONGEST) + min(max(player.time - self._simulated, 0), 1) / session.speed
+            )
+            behind = now > self._due and now - self._drawn < 0.05
+            if session.paused or not (behind or self._due < self._last + _FASTEST / 2):
+                self._hold(player)
+        self._simulated, player.order = player.time, session.order() or player.order
+        if session.quit:
+            self.close()
+        return self.open
+
+    def image(self) -> Any:
+        """What is in view now, as (height, width, 3) uint8."""
+        session = self._live()
+        session.settle()
+        session.prepare(repose=not isinstance(session.player, Hosted))
+        return session.stage.image()
+
+    def save(
+        self,
+        path: PathLike,
+        *,
+        time: float | None = None,
+        duration: float | None = None,
+        progress: bool = False,
+    ) -> None:
+        """Write a `.png` at `time` [s], by default now, or a `.gif` or `.mp4` of `duration` [s] from there.
+
+        By default a `.gif` lasts six seconds, and an `.mp4` until the end of the timeline.
+        """
+        session, suffix = self._live(), check_film(path, duration)
+        player, rate = session.player, GIF_RATE if suffix == ".gif" else 30.0
+        if suffix != ".png":
+            self._own_clock("a film")
+        if time is not None:
+            # The chart and the trail show the seconds before.
+            lead = min(checks.number("time", time) - player.start, 5) if session.debug else 0
+            self.seek(time)
+            for before in np.arange(lead, 0, -1 / 15):
+                session.seek(time - before)
+                session.prepare(repose=False)
+            session.seek(time)
+        rest = player.end - player.time
+        wanted = duration or {".png": 0, ".gif": GIF_SECONDS, ".mp4": rest}[suffix]
+        count = max(
+            1, round((min(wanted, rest + player.step) if isinstance(player, Recording) else wanted) * rate)
+        )
+
+        def images() -> Iterator[Any]:
+            for frame in range(count):
+                if frame:
+                    session.advance(1 / rate)
+                yield self.image()
+
+        write_film(path, images(), count, rate, progress=progress)
+
+    def close(self) -> None:
+        if self._stack is not None:
+            self._last_camera, stack, self._stack = self.camera, self._stack, None
+            self._session.pick(None)
+            if isinstance(player := self._session.player, Hosted):
+                player.order = self._session.order()
+            stack.close()
+
+    def _live(self) -> Session:
+        if not self.open:
+            raise ValueError("the viewer is closed; make a new one")
+        return self._session
+
+    def _own_clock(self, what: str) -> Session:
+        if isinstance(self._live().player, Hosted):
+            raise ValueError(
+                f"{what} needs a scene or a take, and the host steps this crowd; call update after each "
+                "step, or view crowd.viewer.Scene(people)"
+            )
+        return self._session
+
+    def _give_back(self) -> None:
+        if isinstance(self._session.player, Hosted):
+            self._session.player.resume()
+
+    def _hold(self, player: Hosted) -> None:
+        """Draw until the host's next step is due."""
+        session, player.wanted = self._session, False
+        try:
+            while True:
+                self._listen()
+                self._draw(repose=session.paused)
+                waiting = session.paused or clock.perf_counter() < self._due - _FASTEST
+                if session.quit or player.wanted or not waiting:
+                    break
+                if session.paused:
+                    self._due = clock.perf_counter()
+        finally:
+            player.resume()
+
+    def _listen(self) -> float:
+        """Wait for the next frame, and handle the input. Returns the seconds since the last frame."""
+        session = self._session
+        clock.sleep(max(self._last + _FASTEST - clock.perf_counter(), 0))
+        now = clock.perf_counter()
+        elapsed, self._last = now - self._last, now
+        for event in self._events.take() if self._events else ():
+            self._handle(event)
+        session.quit |= session.stage.shut
+        session.move_camera(min(elapsed, _LONGEST))
+        self._frames += 1
+        if now - self._polled > _POLL:
+            session.rate = f"{self._frames / (now - self._polled):.0f} fps"
+            self._polled, self._frames = now, 0
+            if self._reloader:
+                if names := self._reloader.poll():
+                    session.notify(f"Reloaded {' and '.join(names)}.")
+                    session.bench.changed = True
+                errors = self._reloader.errors.values()
+                session.error = (
+                    "\n".join([*errors, "The last good version is still in use."]) if errors else ""
+                )
+        return elapsed
+
+    def _handle(self, event: Event) -> None:
+        session = self._session
+        height = session.size[1]
+        if event.kind == "key":
+            table, name = session.bindings.meaning(event.key, controlling=bool(session.pilot)) or ("", "")
+            if table == "actions":
+                session.act(name)
+            elif session.pilot and table:
+                (session.pilot.act if table == "control" else session.pilot.trigger)(name)
+        elif event.kind == "wheel":
+            session.orbit.zoom(0.85**event.x)
+        elif event.kind == "pan":
+            session.pan(-event.dy / height / max(abs(np.sin(session.orbit.pitch)), 0.3), -event.dx / height)
+        elif event.kind == "down":
+            under = [panel for panel in session.panels if panel.contains(event.x, event.y)]
+            self._travel, self._grip = 0.0, None
+            if under:
+                self._grip = under[0].press(event.x, event.y)
+        elif self._grip:
+            if event.kind == "drag":
+                self._grip(event.x)
+        elif event.kind == "drag":
+            self._travel += abs(event.dx) + abs(event.dy)
+            session.orbit.turn(-3 * event.dx / height, 2 * event.dy / height)
+        elif self._travel <= _CLICK and (id := session.stage.actor.pick(event.x, event.y)) is not None:
+            session.pick(id)
+
+    def _draw(self, *, repose: bool) -> None:
+        """Also fits the triangles to the time that a frame takes."""
+        session = self._session
+        if session.quit:
+            return
+        session.prepare(repose=repose)
+        began, actor = clock.perf_counter(), session.stage.actor
+        session.stage.plotter.render_window.Render()
+        self._drawn = clock.perf_counter()
+        spare = (1 / 15 if graphics().software else 1 / 40) / max(self._drawn - began, 1e-4)
+        if not 0.85 < spare < 1.15:
+            actor.triangles = float(np.clip(actor.triangles * np.clip(spare, 0.5, 1.1), *_TRIANGLES))
+
+
+def _start(
+    source: Scene | Take | Crowd,
+    camera: Camera | None,
+    size: tuple[int, int],
+    keys: Bindings,
+    title: str,
+    off_screen: bool,
+    stack: ExitStack,
+) -> Session:
+    player: Player
+    if isinstance(source, Take):
+        player = Recording(source)
+        skeleton, skin, ground, origin = source.skeleton, source.skin, player.reel.ground(None), source.origin
+        roots = player.reel.pose(player.reel.busiest()).positions[:, 0]
+    else:
+        player = Simulation(source) if isinstance(source, Scene) else Hosted(source)
+        if isinstance(player, Hosted):
+            stack.callback(player.close)
+        people = player.people
+        skeleton, skin, origin = people.character.skeleton, people.character.skin, people.origin
+        ground, roots = Ground(people.terrain, origin=origin), player.pose.positions[:, 0]
+    view = framing(roots, skeleton.height, size[0] / size[1]) if camera is None else View.of(camera, origin)
+    software = graphics().software
+    stage = Stage(skeleton, skin, ground, size, off_screen=off_screen, smooth=off_screen or not software)
+    stack.callback(stage.close)
+    if software:
+        stage.actor.triangles = SOFTWARE_TRIANGLES if off_screen else _TRIANGLES[0]
+    session = Session(player, stage, view, keys, title)
+    stack.callback(session.bench.close)
+    return session

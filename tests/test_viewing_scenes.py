@@ -1,0 +1,32 @@
+import numpy as np
+from scipy.spatial import KDTree
+
+from crowd.scenes import plaza, station
+from crowd.viewer.players import Simulation
+
+
+def touching(scene, seconds):
+    """The mean share of people whose centre is within 35 cm of another's."""
+    player, shares = Simulation(scene), []
+    player.advance(3, None)
+    for _ in range(seconds * 4):
+        player.advance(0.25, None)
+        place = scene.people.state.position
+        shares.append(np.mean(KDTree(place).query(place, 2)[0][:, 1] < 0.35))
+    return np.mean(shares)
+
+
+def test_people_on_the_plaza_keep_walking_and_do_not_walk_through_each_other(monkeypatch):
+    assert touching(scene := plaza.build(600), 20) < 0.001
+    assert np.median(np.linalg.norm(scene.people.state.velocity, axis=1)) > 1
+    monkeypatch.setattr(plaza, "avoiding", lambda people, wanted: wanted)
+    assert touching(plaza.build(600), 20) > 0.03
+
+
+def test_everybody_at_the_station_goes_up_and_down():
+    player, heights = Simulation(station.build(40)), []
+    for _ in range(100):
+        player.advance(1, None)
+        heights.append(player.people.state.position[:, 2])
+    assert np.allclose(np.min(heights, axis=0), 0, atol=0.01)
+    assert np.allclose(np.max(heights, axis=0), 2 * station.RISE, atol=0.01)
