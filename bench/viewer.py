@@ -43,9 +43,8 @@ def measure(eye: tuple[float, ...], at: tuple[float, ...], threads: int = 1) -> 
 
 def main() -> None:
     os.environ["GALLIUM_NOOP"] = "1"
-    print(
-        f"{AGENTS:,} agents, one thread\n{'view':14}{'posed':>7}{'step, ms':>10}{'viewer, ms':>12}{'ratio':>7}"
-    )
+    print(f"{AGENTS:,} agents, one thread")
+    print(f"{'view':14}{'posed':>7}{'step, ms':>10}{'viewer, ms':>12}{'ratio':>7}")
     for name, view in VIEWS.items():
         posed, step, frame = measure(*view)
         print(f"{name:14}{posed:7}{1e3 * step:10.2f}{1e3 * frame:12.2f}{frame / step:7.2f}")

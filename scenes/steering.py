@@ -10,7 +10,8 @@ Vectors = NDArray[np.floating]
 
 SIGHT = 2.6  # m
 HORIZON = 2.0  # s
-SPACE = 0.72  # m that people like to keep between their centres
+BODY = 0.58  # m between the centres of two who brush shoulders
+SPACE = 0.75  # m that people like to keep between their centres
 
 
 def toward(places: Vectors, goals: Vectors, speeds: Vectors | float) -> Vectors:
@@ -30,11 +31,17 @@ def avoiding(people: crowd.Crowd, wanted: Vectors) -> Vectors:
     miss = apart + closing * (when - 0.002j)  # Two who meet head on both keep right.
 
     # Each takes its share of opening the gap by the time that they would be closest.
-    urgency = 3.5 * (1 - when / HORIZON) / (when + 0.25)
-    push = miss / (abs(miss) + 1e-6) * np.maximum(SPACE - abs(miss), 0) * urgency
-    push += apart / abs(apart) * np.maximum(0.6 - abs(apart), 0) * 6
-    np.add.at(bent := wish.astype(complex), np.r_[a, b], np.r_[push, -push])
+    push = miss / (abs(miss) + 1e-6) * np.maximum(SPACE - abs(miss), 0) * (1 - when / HORIZON) / (when + 0.3)
+    np.add.at(bent := wish.astype(complex), np.r_[a, b], 1.6 * np.r_[push, -push])
     bent *= np.minimum(1, (np.maximum(abs(wish), 0.6) + 0.25) / (abs(bent) + 1e-6))
+
+    # Neighbours may then near each other only as fast as they could still stop.
+    near = np.flatnonzero(abs(apart) < 1.6)
+    a, b, normal = a[near], b[near], apart[near] / abs(apart[near])
+    allowed = (abs(apart[near]) - BODY) / 0.6
+    for _ in range(4):
+        push = 0.4 * normal * np.maximum(((bent[b] - bent[a]) * normal.conj()).real - allowed, 0)
+        np.add.at(bent, np.r_[a, b], np.r_[push, -push])
     bent[(abs(bent) < 0.2) & (wish == 0)] = 0  # Those who stand do not shuffle for a trifle.
     return np.column_stack([bent.real, bent.imag])
 

@@ -8,7 +8,9 @@ import pyvista as pv
 from ..arrays import Bools, Floats, Ids, Integers
 from ..content.skeleton import Skeleton
 from ..content.skin import PARTS, Skin
-from .batch import Batch
+from ..engine.threads import call
+from ..kernels.drawing import Sizing, measure
+from .batch import Batch, vectors_of
 from .colors import Coloring, outfits
 from .ground import Ground
 from .panel import Panel, show_legend
@@ -57,7 +59,10 @@ class CrowdActor:
         casters = [levels[1], levels[2], levels[2], None, None] if ground else [None] * len(levels)
         self._batches = [Batch(skeleton, *pair) for pair in zip(levels, casters, strict=True)]
         lengths = np.linalg.norm(skeleton.offsets, axis=1) * (skeleton.parents >= 0)
-        self._bone, self._bone_length = int(lengths.argmax()), float(lengths.max())
+        bone = int(lengths.argmax())
+        self._bone = {"bone": bone, "parent": max(int(skeleton.parents[bone]), 0), "length": lengths[bone]}
+        self._ids: Ids = np.zeros(0, int)
+        self._looks: Floats = np.zeros((0, 12), np.float32)  # each agent's texels, as `Batch.fill` has them
         # A skin that has no clothes to tint is tinted all over.
         self._tinted = _TINTED + ([] if np.isin(levels[0].skin.parts, _TINTED).any() else [len(PARTS)])
         self._pose: Poses | None = None
@@ -100,15 +105,23 @@ class CrowdActor:
                 f"coloring has {len(coloring.colors)} colours; give one to each of {count} agents"
             )
         self._pose, self._coloring, self._view = pose, coloring, None
-        self._roots = np.ascontiguousarray(pose.positions[:, 0].T, np.float32)  # (3, n)
-        self._scale = np.ones(count, np.float32)
-        if self._bone_length:
-            bone = pose.positions[:, self._bone] - pose.positions[:, self.skeleton.parents[self._bone]]
-            self._scale = np.sqrt(np.einsum("ij,ij->i", bone, bone)) / self._bone_length
-        self._drawable = np.asarray(pose.posed, bool) & np.isfinite(self._roots.sum(axis=0) + self._scale)
-        if self._drawable.any():
+        self._joints = vectors_of(np.asarray(pose.positions)), vectors_of(np.asarray(pose.rotations))
+        self._roots, self._scale = np.zeros((3, count), np.float32), np.zeros(count, np.float32)
+        posed = np.asarray(pose.posed, bool).view(np.uint8)
+        call(
+            measure,
+            self._joints[0],
+            Sizing(posed=posed, roots_out=self._roots, scales_out=self._scale, **self._bone),
+        )
+        self._drawable = self._scale > 0
+        ids = np.asarray(pose.ids)
+        if not np.array_equal(ids, self._ids):
+            self._ids, self._looks = ids.copy(), np.full((count, 12), -1, np.float32)
+            self._looks[:, 1:7] = outfits(ids)
+        self._looks[:, 0] = self._scale
+        if self._marker.GetVisibility() and self._drawable.any():
             roots = self._roots.compress(self._drawable, axis=1)
-            reach = self.skeleton.height * self._scale[self._drawable].max()
+            reach = self.skeleton.height * self._scale.max()
             self._extent.points[:] = roots.min(axis=1) - reach, roots.max(axis=1) + reach
 
     @property
@@ -162,32 +175,28 @@ class CrowdActor:
         view = project.tobytes(), self._renderer.GetSize(), self.triangles
         if self._pose is None or view == self._view:
             return
-        self._view, pose = view, self._pose
+        self._view = view
         self._levels = self._choose_levels(project)
         for level, batch in enumerate(self._batches):
             rows = np.flatnonzero(self._levels == level)
             if not len(rows) and not batch.count:
                 continue
-            agents = batch.fill(rows, pose.positions, pose.rotations)
-            agents[:, 0] = self._scale[rows]
-            agents[:, 1:7], agents[:, 7] = outfits(np.asarray(pose.ids)[rows]), -1
+            agents = self._looks.take(rows, axis=0, out=batch.fill(rows, *self._joints), mode="clip")
             if self._coloring is not None:
                 agents[:, self._tinted] = self._coloring.colors[rows, None]
             if self._ground is not None and level < _MESHES:
-                agents[:, 8:] = self._ground.planes(self._roots.T[rows])
+                agents[:, 8:] = self._ground.planes(self._roots.take(rows, axis=1).T)
         show_legend(self.legend, self._renderer, self._coloring)
 
     def _choose_levels(self, project: Floats) -> Integers:
         # einsum, because a matrix product this thin is slower on the threads of a BLAS.
-        x, y, w = np.einsum("ij,jn->in", project[:, :3].astype(np.float32), self._roots) + project[:, 3:]
-        zoom_x, zoom_y, zoom_w = np.linalg.norm(project[:, :3], axis=1)
-        size = self.skeleton.height * self._scale
-        with np.errstate(invalid="ignore"):  # Rows that are not posed may hold anything.
-            seen = self._drawable & (np.abs(x) < w + size * np.hypot(zoom_x, zoom_w))
-            seen &= np.abs(y) < w + size * np.hypot(zoom_y, zoom_w)
-            self._pixels = np.where(
-                seen, size * zoom_y * self._renderer.GetSize()[1] / 2 / np.maximum(w, 1e-3), 0
-            )
+        single = project.astype(np.float32)
+        x, y, w = np.einsum("ij,jn->in", single[:, :3], self._roots) + single[:, 3:]
+        zoom_x, zoom_y, zoom_w = np.linalg.norm(single[:, :3], axis=1)
+        size = np.float32(self.skeleton.height) * self._scale
+        seen = self._drawable & (np.abs(x) < w + size * np.hypot(zoom_x, zoom_w))
+        seen &= np.abs(y) < w + size * np.hypot(zoom_y, zoom_w)
+        self._pixels = seen * size * (zoom_y * self._renderer.GetSize()[1] / 2) / np.maximum(w, 1e-3)
         levels = len(LEVELS) - seen.astype(np.int8) - (self._pixels >= _LEAST_PIXELS[_MESHES])
         rows, unspent, paid = np.flatnonzero(seen), float(self.triangles), 0
         for level in reversed(range(_MESHES)):

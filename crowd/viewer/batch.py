@@ -10,12 +10,15 @@ from typing import Any
 import numpy as np
 import pyvista as pv
 import vtkmodules.vtkRenderingOpenGL2  # noqa: F401  Without it the mapper is abstract, and draws nothing.
+from numpy.lib.stride_tricks import as_strided
 from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkRenderingCore import vtkGlyph3DMapper, vtkTexture
 
 from ..arrays import Floats, Integers
 from ..content.skeleton import Skeleton
+from ..engine.threads import call
+from ..kernels.drawing import Packing, Vectors, pack
 from .shapes import Shape, normals
 
 GROUND_COLOR = "vec3(0.855, 0.845, 0.825)"
@@ -37,11 +40,27 @@ vec3 shade = lit({GROUND_COLOR}, skylight(normal));
 """
 # VTK's glyph mapper draws no vertex cells, so a point is a line that is stretched on the screen.
 _DOT = "gl_Position.y += (float(gl_VertexID) - 0.5) * 0.008 * gl_Position.w;"
+_SPARE = "if (texel(agentTexels, 3 * gl_InstanceID).x == 0.0) gl_Position = vec4(2.0, 2.0, 2.0, 1.0);"
 
 
 @cache
 def shader(name: str) -> str:
     return (files(__package__) / f"{name}.glsl").read_text(encoding="utf-8")
+
+
+def vectors_of(array: Floats) -> Vectors:
+    """(agents, joints, 3 or 4) for a kernel. The engine's poses and a take's are not copied."""
+    if (
+        array.dtype != np.float32
+        or array.strides[2] != 4
+        or any(step < 0 or step % 4 for step in array.strides)
+    ):
+        array = np.array(array, np.float32, order="C")
+    steps = [step // 4 for step in array.strides]
+    span = (
+        1 + sum(step * (size - 1) for step, size in zip(steps, array.shape, strict=True)) if array.size else 0
+    )
+    return Vectors(numbers=as_strided(array, (span,), (4,)), agent_stride=steps[0], joint_stride=steps[1])
 
 
 class Texels:
@@ -60,7 +79,7 @@ class Texels:
         """An array to fill before the next frame is drawn."""
         size, channels = int(np.prod(shape)), self._memory.shape[1]
         rows = max(2, -(-size // (channels * _WIDTH)))
-        if rows != self._rows:
+        if not rows <= self._rows <= rows + rows // 4 + 1:
             if rows * _WIDTH > len(self._memory):
                 self._memory = np.zeros((rows * 3 // 2 * _WIDTH, channels), np.float32)
             self._image.SetDimensions(_WIDTH, rows, 1)
@@ -79,7 +98,7 @@ class Batch:
         self._texels = {"rest": Texels(3), "agent": Texels(4), "position": Texels(3), "rotation": Texels(4)}
         self._texels["rest"].edit(len(shape.joints), 3)[:] = skeleton.rest[shape.joints]
         self._instances = pv.PolyData()
-        self.count = 0
+        self.count = self._room = 0
         self.actors = [self._actor(shape, _BODY)] + ([self._actor(shadow, _SHADOW)] if shadow else [])
         self.cost = len(shape.skin.triangles) + (len(shadow.skin.triangles) if shadow else 0)  # per agent
 
@@ -124,24 +143,27 @@ class Batch:
             ("Vertex", "Glyph::Dec", "//VTK::Glyph::Dec\n" + header + shader("light") + shader("skinning")),
             ("Vertex", "Glyph::Impl", code),
             ("Vertex", "Color::Impl", "vertexColorVSOutput = vec4(shade, 1.0);"),
-            ("Vertex", "PositionVC::Impl", "//VTK::PositionVC::Impl\n" + (_DOT if dot else "")),
+            ("Vertex", "PositionVC::Impl", "//VTK::PositionVC::Impl\n" + (_DOT if dot else "") + _SPARE),
         ):
             replace = getattr(actor.GetShaderProperty(), f"Add{stage}ShaderReplacement")
             replace(f"//VTK::{tag}", True, text, False)
         return actor
 
-    def fill(self, rows: Integers, positions: Floats, rotations: Floats) -> Floats:
+    def fill(self, rows: Integers, positions: Vectors, rotations: Vectors) -> Floats:
         """Draw these rows of a pose. Returns their (rows, 12) texels for the caller to fill: scale, the
         colours of six parts, that of the skin's own part or -1, and the ground's normal and height."""
-        count, joints = len(rows), len(self._joints)
-        if count != self.count:
-            self.count = count
-            self._instances.points = np.zeros((count, 3), np.float32)
+        count = self.count = len(rows)
+        # VTK rebuilds all instances when their number changes, so a few are kept spare, with a scale of 0.
+        if not count <= self._room <= count + count // 8 or not count:
+            self._room = count + count // 16
+            self._instances.points = np.zeros((self._room, 3), np.float32)
             for actor in self.actors:
                 actor.SetVisibility(count > 0)
-        if self._surface:
-            self._texels["position"].edit(count, joints, 3)[:] = positions[rows]
-            self._texels["rotation"].edit(count, joints, 4)[:] = rotations[rows]
-        else:
-            self._texels["position"].edit(count, joints, 3)[:] = positions[rows[:, None], self._joints]
-        return self._texels["agent"].edit(count, 12)
+        for name, source, width in [("position", positions, 3), ("rotation", rotations, 4)][
+            : 1 + self._surface
+        ]:
+            packed = self._texels[name].edit(self._room, len(self._joints), width)
+            call(pack, source, Packing(rows=rows, joints=self._joints, width=width, packed_out=packed))
+        agents = self._texels["agent"].edit(self._room, 12)
+        agents[count:, 0] = 0
+        return agents[:count]

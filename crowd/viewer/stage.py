@@ -40,6 +40,8 @@ class Stage:
             self.ground = ground
             ground.add_to(self.plotter)
             self.actor = CrowdActor(self.plotter, skeleton, skin=skin, ground=ground)
+            self.actor._marker.VisibilityOff()  # `look` has no use for the crowd's bounds.
+            self.plotter.camera_set = True
         except BaseException:
             self.close()
             raise
@@ -52,15 +54,12 @@ class Stage:
     def look(self, view: View) -> None:
         camera, sight = self.plotter.camera, view.at - view.eye
         distance = float(np.linalg.norm(sight))
-        camera.position, camera.focal_point = view.eye, view.at
-        camera.up = (0, 0, 1) if np.hypot(*sight[:2]) > 1e-4 * distance else (0, 1, 0)
-        camera.view_angle = view.fov_deg
-        self.fit_depth()
-
-    def fit_depth(self) -> None:
-        """Set the near and far planes, which VTK would fit to the agents and not to an endless floor."""
-        camera = self.plotter.camera
-        camera.clipping_range = max(0.05, 0.03 * camera.distance), 4000 + 10 * camera.distance
+        camera.SetPosition(*view.eye)
+        camera.SetFocalPoint(*view.at)
+        camera.SetViewUp((0, 0, 1) if np.hypot(*sight[:2]) > 1e-4 * distance else (0, 1, 0))
+        camera.SetViewAngle(view.fov_deg)
+        # VTK would fit the near and far planes to the agents, and not to an endless floor.
+        camera.SetClippingRange(max(0.05, 0.03 * distance), 4000 + 10 * distance)
 
     def image(self) -> Any:
         """(height, width, 3) uint8."""
