@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from . import checks
 from .arrays import Floats, Ids, Integers
 from .content.character import Character
-from .engine import inspection, requests, swapping
+from .engine import attachments, inspection, requests, swapping
 from .engine.ground import survey
 from .engine.journal import Journal
 from .engine.pipeline import Pipeline
@@ -87,7 +87,10 @@ class Crowd:
         self._tuning = _option("tuning", tuning, Tuning, Tuning)
         self._terrain = _option("terrain", terrain, Terrain, Terrain.flat)
         self._tables = compile_tables(self._character, self._graph, self._tuning)
-        self._roster, self._store = Roster(), Store(len(self._character.legs))
+        self._roster, self._store = (
+            Roster(),
+            Store(len(self._character.legs), len(self._character.skeleton.names)),
+        )
         self._pipeline = Pipeline(self._store, self._tables, self._terrain._table(self._origin), threads)
         self._journal = Journal(self._store)
         self._lock = threading.RLock()
@@ -231,6 +234,36 @@ class Crowd:
         )
 
     @_alone
+    def ride(
+        self,
+        seats: ArrayLike,
+        ids: Any = None,
+        *,
+        rotations: ArrayLike | None = None,
+        stirrups: ArrayLike | None = None,
+    ) -> None:
+        """Mount agents, and say where their seats (n, 3) are at the end of the next step.
+
+        `rotations` (n, 4) of the seats give the facing and the lean. `stirrups` (n, 3) [m] is the left one,
+        forward, outward and upward from the seat. To dismount, call `steer` or `follow`.
+        """
+        rows, count = self._select(ids)
+        places = self._places("seats", checks.rows("seats", seats, count, (3,)), count)
+        for name, values in attachments.seated(self, rows, places, rotations, stirrups).items():
+            self._store.write(name, rows, values)
+
+    @_alone
+    def socket(self, name: str, ids: Any = None) -> tuple[Floats, Floats]:
+        """Positions (n, 3) from the origin and rotations (n, 4) of one of `character.sockets`, as last posed."""
+        requests.index_of("the socket", name, list(self._character.sockets))
+        rows, _ = self._select(ids)
+        if self._pose is None:
+            raise ValueError(
+                "the agents have not been posed since the last spawn or despawn; call step(0) first"
+            )
+        return attachments.socket(self, self._character.sockets[name], self._pose, rows)
+
+    @_alone
     def request(self, ids: Any = None, **wishes: Any) -> None:
         """Set what agents hold until it is changed. Each takes one value, or one for each agent.
 
@@ -240,16 +273,30 @@ class Crowd:
         - `look`, `look_pitch` [rad]: where the head turns. None looks along the way.
         - `overlay`: one of `graph.overlays`, or None.
         - `closeness`: 0 to 1, tucks the arms in.
+        - `stamina`: 0 to 1; it slows the sprint, deepens the lean and lengthens a stop.
         """
         rows, count = self._select(ids)
         for name, values in requests.encode(wishes, count, self._graph).items():
             self._store.write(name, rows, values)
 
     @_alone
-    def trigger(self, name: str, ids: Any = None) -> None:
-        """Ask for one of `graph.triggers` at the next step. If no transition takes it, an event says so."""
+    def trigger(self, name: str, ids: Any = None, *, impulse: ArrayLike | None = None) -> None:
+        """Ask for one of `graph.triggers` at the next step. If no transition takes it, an event says so.
+
+        An `impulse` (n, 3) [m/s] shoves the upper body of an agent that is a ragdoll, or becomes one.
+        """
         bit = 1 << requests.index_of("the trigger", name, self._graph.triggers)
-        rows, _ = self._select(ids)
+        rows, count = self._select(ids)
+        if impulse is not None:
+            if name != "ragdoll":
+                raise ValueError(
+                    f"an impulse goes with the trigger 'ragdoll', not with {name!r}; leave it out"
+                )
+            self._store.write(
+                "action.impulse",
+                rows,
+                checks.rows("impulse", impulse, count, (3,), low=-50, high=50, unit="m/s"),
+            )
         self._store.write("triggers", rows, self._store.read("triggers", rows).astype(np.int32) | bit)
 
     @_alone
@@ -362,7 +409,7 @@ class Crowd:
         self._journal.keep(self.ids)
         self._pipeline.fit()
         gaps, movers = self._roster.remove(rows)
-        self._store.put(gaps, self._store.take(movers))
+        self._store.move(movers, gaps)
         self._pipeline.poses[gaps] = self._pipeline.poses[movers]
         self._store.resize(len(self.ids))
         self._pose = None

@@ -72,6 +72,18 @@ class State:
         return self._read("lean")
 
     @property
+    def stamina(self) -> Floats:
+        """(n,) 0 to 1."""
+        return self._read("stamina")
+
+    @property
+    def prop(self) -> Ids:
+        """(n,) str: what each agent's overlay holds, such as "rifle", or ""."""
+        settings = [leaf.settings for leaf in self._crowd.graph.overlay_states]
+        names = np.array([each["prop"].text() if "prop" in each else "" for each in settings])
+        return frozen(names[self._read("upper.state").astype(int)])
+
+    @property
     def name(self) -> Ids:
         """(n,) str: the top-level state, such as "locomotion"."""
         names = np.array([leaf.name.partition(".")[0] for leaf in self._crowd.graph.states])
@@ -82,7 +94,7 @@ class State:
 class Events:
     """What happened in the last step: a row for each event, by time and then by id.
 
-    `kind` is "footstep", "start", "stop", "pivot" (a change of direction), "state" or "refused".
+    `kind` is "footstep", "landing", "start", "stop", "pivot" (a change of direction), "state" or "refused".
     """
 
     kind: Ids  # str
@@ -90,6 +102,7 @@ class Events:
     time: Floats  # s into the step, at the end of the tick in which it happened
     point: Floats  # (rows, 3) m from the origin: under the ball of the foot, or else the root
     normal: Floats  # (rows, 3) of the ground at a footstep, and otherwise up
+    speed: Floats  # m/s: downward at a landing, and otherwise over the ground
     foot: Integers  # its column in `Pose.contacts`, or -1
     name: Ids  # str: the state that was entered, or the trigger that was refused
     previous: Ids  # str: the state that was left
@@ -108,4 +121,4 @@ class Events:
         return Events(*(getattr(self, field.name)[self.kind == kind] for field in fields(self)))
 
 
-EVENT_KINDS = ("footstep", "start", "stop", "pivot", "state", "refused")
+EVENT_KINDS = ("footstep", "landing", "start", "stop", "pivot", "state", "refused")

@@ -1,7 +1,7 @@
 """Adds lean, twist, gaze and each agent's own bearing to the sampled pose."""
 
 from .scene import Scene, Work
-from .simd import WIDTH, Flat, maximum, Quat, Vec, floats_of, length, load, raised
+from .simd import WIDTH, Flat, Quat, Vec, floats_of, length, load, maximum, raised
 from .state import Agent
 
 SWING_RANGE = 0.22  # of the arms, between agents
@@ -14,11 +14,21 @@ SLOPE_SINK = 0.05  # and on a slope
 def additives(scene: Scene, agent: Agent, work: Work) -> None:
     drivers, rig = work.drivers, scene.rig
     drivers.twist, drivers.look_yaw, drivers.look_pitch = agent.twist, agent.gaze.x, agent.gaze.y
-    drivers.closeness, drivers.posture, drivers.slope = agent.tuck, agent.posture, maximum(agent.grade, -0.3 * agent.grade)
-    lean = agent.lean * scene.lean
+    drivers.closeness, drivers.posture, drivers.slope = (
+        agent.tuck,
+        agent.posture,
+        maximum(agent.grade, -0.3 * agent.grade),
+    )
+    lean = agent.lean
     drivers.lean_forward, drivers.lean_left = lean.x, lean.y
     sink = LEAN_SINK * length(lean) + SLOPE_SINK * abs(agent.grade)
-    work.curves.pelvis += raised((lean + Flat(1.2 * abs(agent.grade), 0.0)) * LEAN_SHIFT, -sink * work.curves.foot_ik) * work.curves.pelvis.z
+    work.curves.pelvis += (
+        raised(
+            (lean + Flat(1.2 * abs(agent.grade), 0.0)) * LEAN_SHIFT,
+            -sink * work.curves.foot_ik * (1 - agent.action.aloft),
+        )
+        * work.curves.pelvis.z
+    )
 
     swing = (1 + SWING_RANGE * agent.arm_swing) * (1 - SWING_LOST * agent.tuck)
     for joint in rig.shoulders:

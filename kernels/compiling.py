@@ -43,6 +43,14 @@ def routine(function: Function) -> Function:
     return njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
+def _out_of_line(_: Any) -> Any:
+    """Called first in a large routine, it stops LLVM from copying that into each caller, at great length."""
+    return types.none(), lambda context, into, signature, args: into.function.attributes.add("noinline")
+
+
+out_of_line = intrinsic(_out_of_line)
+
+
 def _run_stage(_: Any, address: Any, scene: Any, agent: Any, work: Any) -> Any:
     def generate(context: Any, into: Any, signature: Any, args: Any) -> None:
         kind = ir.FunctionType(ir.VoidType(), [value.type for value in args[1:]])
@@ -72,9 +80,7 @@ def _sources(path: Path, found: set[Path]) -> set[Path]:
 @cache
 def _cache_root() -> Path | None:
     """The first folder that can be written to, never inside the installation."""
-    home = (
-        os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")
-    )
+    home = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or Path("~/.cache").expanduser()
     user = os.getuid() if hasattr(os, "getuid") else 0
     choices = [Path(home, "crowdgait"), Path(tempfile.gettempdir(), f"crowdgait-{user}")]
     if config.CACHE_DIR:

@@ -6,30 +6,10 @@ from .compiling import inline
 from .movement import TRAVEL_LAG, natural
 from .scene import Scene, Work
 from .simd import (
-    Flat,
-    Lanes,
-    angle_of,
-    approach,
-    bits,
-    clamp,
-    ease,
-    flag,
-    heading,
-    lane,
-    length,
-    lowest,
-    maximum,
-    minimum,
-    mix,
-    ramp,
-    select,
-    splat,
-    spring,
-    sqrt,
-    turn_back,
-    wrap,
-)
-from .state import NOWHERE, PIVOTED, SLOTS, STARTED, STOPPED, VELOCITY, Agent
+    Flat, Lanes, angle_of, approach, bits, clamp, ease, flag, heading, lane, length, lowest, maximum,
+    minimum, mix, ramp, select, splat, spring, sqrt, turn_back, wrap,
+)  # fmt: skip
+from .state import AIR, NOWHERE, PIVOTED, SEAT, SLOTS, STARTED, STOPPED, VELOCITY, Agent
 from .tables import value_at
 
 WIDEST_TWIST = radians(62)
@@ -47,7 +27,7 @@ def _open_hips(agent: Agent, work: Work, pace: Lanes) -> None:
     agent.backward = flag(backward)
     opened = clamp(0.8 * select(backward, wrap(bearing + pi), bearing), -WIDEST_TWIST, WIDEST_TWIST)
     turning = (agent.rotation == VELOCITY) & (abs(wrap(agent.facing_goal - agent.facing)) > 0.3)
-    goal = select(turning, 0.0, opened * ease(pace, 0.2, 0.7))
+    goal = select(turning | (work.mode.free > 0), 0.0, opened * ease(pace, 0.2, 0.7))
     gap, agent.twist_rate = spring(agent.twist - goal, agent.twist_rate, 0.28, work.easing)
     agent.twist = goal + gap
 
@@ -56,13 +36,20 @@ def _open_hips(agent: Agent, work: Work, pace: Lanes) -> None:
 def _lean_and_look(scene: Scene, agent: Agent, work: Work, hips: Flat) -> None:
     push = turn_back(agent.velocity.xy - agent.travel, hips) * (1 / TRAVEL_LAG)
     strength = length(push)
-    goal = push * (value_at(scene.tuning.lean, strength) / maximum(strength, 1e-3))
+    angle = value_at(scene.tuning.lean, strength) * value_at(scene.tuning.stamina_lean, agent.stamina)
+    goal = push * select(
+        work.mode.movement <= AIR, angle * (1 - work.mode.align) / maximum(strength, 1e-3), 0.0
+    )
+    goal = select(work.mode.movement == SEAT, agent.wanted, goal)
     x, x_rate = spring(agent.lean.x - goal.x, agent.lean_rate.x, 0.22, work.easing)
     y, y_rate = spring(agent.lean.y - goal.y, agent.lean_rate.y, 0.22, work.easing)
     agent.lean, agent.lean_rate = goal + Flat(x, y), Flat(x_rate, y_rate)
 
     aside = wrap(select(agent.look == NOWHERE, agent.facing_goal, agent.look) - agent.facing)
-    goal = Flat(clamp(aside, -WIDEST_GAZE, WIDEST_GAZE) * ramp(abs(aside), pi, 2.4), agent.look_pitch)
+    goal = (
+        Flat(clamp(aside, -WIDEST_GAZE, WIDEST_GAZE) * ramp(abs(aside), pi, 2.4), agent.look_pitch)
+        * work.mode.upper_body
+    )
     x, x_rate = spring(agent.gaze.x - goal.x, agent.gaze_rate.x, 0.16, work.easing)
     y, y_rate = spring(agent.gaze.y - goal.y, agent.gaze_rate.y, 0.16, work.easing)
     agent.gaze, agent.gaze_rate = goal + Flat(x, y), Flat(x_rate, y_rate)

@@ -6,22 +6,16 @@ motion waits for the first to fall free; the state itself never waits.
 
 from .compiling import routine
 from .scene import Scene, Work
-from .simd import bits, clamp, floor, fraction, lane, lowest, mask_of, maximum, minimum, select, splat, sqrt
+from .simd import (
+    bits, clamp, floor, fraction, gather_pair, mask_of, maximum, minimum, select, splat, sqrt,
+)  # fmt: skip
 from .state import SLOTS, Agent, Machine
 from .tables import Layer
 
 
 @routine
 def _fade(layer: Layer, machine: Machine, agent: Agent, work: Work) -> None:
-    motion, period = splat(0.0), splat(0.0)  # a one-shot has no period
-    todo = bits(agent.size > 0)
-    while todo:
-        state = lane(machine.state, lowest(todo))
-        here, index = machine.state == state, layer.states[int(state)].motion
-        todo &= ~bits(here)
-        motion = select(here, index, motion)
-        period = select(here, layer.motions[index].duration * layer.motions[index].loops, period)
-
+    motion, period = gather_pair(layer.lookup, machine.state, 4, splat(0.0))  # a one-shot has no period
     playing = mask_of(0)
     for k in range(SLOTS):
         slot = machine.slots[k]

@@ -1,28 +1,11 @@
 """Lowers the pelvis until the feet are in reach, and solves each leg as two bones and a hinge."""
 
 from .compiling import inline
-from .scene import Scene, Work
+from .scene import Reach, Scene, Work
 from .simd import (
-    Lanes,
-    Quat,
-    Vec,
-    arc,
-    clamp,
-    copysign,
-    dot,
-    ease,
-    formula,
-    inverse,
-    length,
-    maximum,
-    minimum,
-    rotate,
-    soft_positive,
-    splat,
-    sqrt,
-    unit,
-    yaw,
-)
+    Lanes, Quat, Vec, arc, clamp, copysign, dot, ease, formula, inverse, length, maximum, minimum, mix,
+    ramp, rotate, select, soft_positive, some, splat, sqrt, unit, yaw,
+)  # fmt: skip
 from .state import Agent
 from .tables import Bone, Leg
 
@@ -52,14 +35,20 @@ def _pelvis_drop(scene: Scene, agent: Agent, work: Work) -> Lanes:
         longest = work.reaches[k].longest
         way = work.joints[leg.hip].position - work.reaches[k].ankle
         highest = sqrt(maximum(longest * longest - dot(way.xy, way.xy), 0.5 * longest * longest))
-        need = soft_positive(way.z - highest, work.reaches[k].give) * (1 - ease(swing, 0.0, 0.4) * ease(swing, 1.0, 0.55))
+        need = soft_positive(way.z - highest, work.reaches[k].give) * (
+            1 - ease(swing, 0.0, 0.4) * ease(swing, 1.0, 0.55)
+        )
         drop = sqrt(sqrt(drop * drop * drop * drop + need * need * need * need))  # the larger, with no corner
-    return minimum(drop, agent.size * (scene.rig.stature * scene.tuning.pelvis_drop)) * work.curves.foot_ik
+    return (
+        minimum(drop, agent.size * (scene.rig.stature * scene.tuning.pelvis_drop))
+        * work.curves.foot_ik
+        * ease(agent.action.aloft, 1.0, 0.0)
+    )
 
 
 @inline
-def _solve(agent: Agent, work: Work, leg: Leg, k: int, drop: Lanes) -> None:
-    joints, reach, weight = work.joints, work.reaches[k], work.curves.foot_ik
+def _solve(agent: Agent, work: Work, leg: Leg, k: int, drop: Lanes, weight: Lanes) -> None:
+    joints, reach = work.joints, work.reaches[k]
     hip, a, b = joints[leg.hip], leg.thigh.length, leg.shin.length
     way = reach.ankle + Vec(0.0, 0.0, drop) - hip.position
     span, swing = length(way), agent.feet[k].swing
@@ -79,12 +68,33 @@ def _solve(agent: Agent, work: Work, leg: Leg, k: int, drop: Lanes) -> None:
     joints[leg.toe].rotation = toward(joints[leg.toe].rotation, reach.toe, weight)
 
 
+@inline
+def _keep_above_floor(agent: Agent, work: Work, leg: Leg, reach: Reach, drop: Lanes) -> Lanes:
+    """While a landing sinks the body, feet that are still the clip's must not sink with it. The new weight."""
+    share, sunk = work.curves.foot_ik, maximum(-agent.action.offset.z, 0.0)
+    ankle, toe = work.joints[leg.ankle], work.joints[leg.toe]
+    lowest = minimum(ankle.position.z - agent.size * leg.ankle_z, toe.position.z) - agent.size * leg.z
+    lift = clamp(agent.action.floor - work.root.position.z - lowest, 0.0, sunk)
+    weight = maximum(share, ramp(lift, 0.0, 0.01))
+    loose, own = (share < 1) & (agent.action.busy > 0), share / maximum(weight, 1e-6)
+    reach.ankle = select(
+        loose, mix(ankle.position + Vec(0.0, 0.0, lift - drop), reach.ankle, own), reach.ankle
+    )
+    reach.foot = select(loose, toward(ankle.rotation, reach.foot, own), reach.foot)
+    reach.toe = select(loose, toward(toe.rotation, reach.toe, own), reach.toe)
+    reach.turn = select(loose, reach.turn * own, reach.turn)
+    return select(loose, weight, share)
+
+
 def foot_ik(scene: Scene, agent: Agent, work: Work) -> None:
     drop = _pelvis_drop(scene, agent, work)
     work.root.position -= Vec(0.0, 0.0, drop)
     for k in range(len(scene.rig.legs)):
         leg = scene.rig.legs[k]
-        _solve(agent, work, leg, k, drop)
+        weight = work.curves.foot_ik
+        if some(agent.action.busy > 0):
+            weight = _keep_above_floor(agent, work, leg, work.reaches[k], drop)
+        _solve(agent, work, leg, k, drop, weight)
         for index in leg.joints:
             joint, placed = scene.rig.joints[index], work.joints[index]
             parent = work.joints[joint.parent]

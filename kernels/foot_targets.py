@@ -2,32 +2,13 @@
 
 from .compiling import inline
 from .footfalls import room_to_pass
+from .kinematics import laid_on
 from .movement import natural
 from .scene import Curves, Scene, Work
 from .simd import (
-    Flat,
-    Lanes,
-    Quat,
-    Vec,
-    clamp,
-    dot,
-    ease,
-    formula,
-    half_heading,
-    heading,
-    length,
-    maximum,
-    minimum,
-    mix,
-    raised,
-    ramp,
-    rotate,
-    soft_positive,
-    splat,
-    unit,
-    wrap,
-    yaw,
-)
+    Lanes, Quat, Vec, clamp, dot, ease, formula, half_heading, heading, length, maximum, minimum, mix,
+    raised, ramp, rotate, soft_positive, splat, wrap, yaw,
+)  # fmt: skip
 from .state import Agent, Foot
 from .tables import Leg
 
@@ -78,22 +59,18 @@ def _under_foot(scene: Scene, curves: Curves, foot: Foot, size: Lanes) -> tuple[
 
 
 @inline
-def _reach(
-    agent: Agent, work: Work, leg: Leg, k: int, base: Vec, level: Lanes
-) -> None:
+def _reach(agent: Agent, work: Work, leg: Leg, k: int, base: Vec) -> None:
     foot, size, reach = agent.feet[k], agent.size, work.reaches[k]
     lift, progress = reach.lift, reach.progress
     bearing = mix(foot.start.yaw, foot.goal.yaw, progress)
-    slope = mix(foot.start.slope, foot.goal.slope, progress)
-    upright = length(raised(slope, 1.0))
-    ground = unit(Quat(slope.y, -slope.x, 0.0, 1 + upright)) @ yaw(bearing)
+    ground = laid_on(mix(foot.start.slope, foot.goal.slope, progress)) @ yaw(bearing)
     airborne = foot.swing * (1 - foot.swing)
 
     # Toes up, it rocks on the heel. Heel up, it turns on the ball.
     pitch = work.pitches[k].value
     rocked = soft_positive(pitch, 0.001 + airborne)
     ball = rotate(pitched(rocked), Vec(-leg.heel, 0.0, leg.z)) + Vec(leg.heel, 0.0, 0.0)
-    ball = rotate(ground, ball * size) + raised(base.xy - agent.position.xy, base.z + lift - level)
+    ball = rotate(ground, ball * size) + (base - work.root.position) + Vec(0.0, 0.0, lift)
     lever = Vec(leg.ankle_x, leg.ankle_y, leg.ankle_z) * size
 
     # A leg that trails too far lifts its heel sooner, rather than pull the pelvis down.
@@ -114,15 +91,20 @@ def foot_targets(scene: Scene, agent: Agent, work: Work) -> None:
         reach = work.reaches[k]
         reach.base, reach.lift, reach.progress = _under_foot(scene, work.curves, agent.feet[k], agent.size)
         level += reach.base.z * (1 / len(legs))
-    level = mix(agent.position.z, level, work.curves.foot_ik)
-    work.root.position = raised(Flat(agent.position.x, agent.position.y), level)
+    carried = work.curves.foot_ik * ease(agent.action.aloft, 1.0, 0.0)
+    work.root.position += Vec(0.0, 0.0, (level - agent.position.z) * carried)
     ahead, size = heading(agent.facing + agent.twist), agent.size * scene.rig.stature
-    effort = 12 * length(agent.lean) + 1.5 * abs(agent.grade) + ramp(natural(length(agent.travel), size), 1.4, 3.0)
+    effort = (
+        12 * length(agent.lean) + 1.5 * abs(agent.grade) + ramp(natural(length(agent.travel), size), 1.4, 3.0)
+    )
     effort = minimum(effort, 1.0)
     for k in range(len(legs)):
         reach, swing = work.reaches[k], agent.feet[k].swing
         span = agent.size * (legs[k].thigh.length + legs[k].shin.length)
-        reach.longest, reach.give = span * mix(LONGEST[0], LONGEST[1], effort), span * mix(GIVE[0], GIVE[1], effort)
+        reach.longest, reach.give = (
+            span * mix(LONGEST[0], LONGEST[1], effort),
+            span * mix(GIVE[0], GIVE[1], effort),
+        )
         around = room_to_pass(reach.base.xy, work.reaches[k ^ 1].base.xy, ahead, legs[k].side, size)
         base = reach.base + raised(around * (0.5 * ease(swing, 0.0, 0.5) * ease(swing, 1.0, 0.5)), 0.0)
-        _reach(agent, work, legs[k], k, base, level)
+        _reach(agent, work, legs[k], k, base)

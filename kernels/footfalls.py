@@ -12,38 +12,11 @@ from .ground import probe
 from .movement import chase
 from .scene import Scene, Work
 from .simd import (
-    Flat,
-    Lanes,
-    Mask,
-    Vec,
-    angle_of,
-    approach,
-    clamp,
-    decay,
-    dot,
-    ease,
-    flag,
-    formula,
-    soft_positive,
-    fraction,
-    heading,
-    length,
-    limit,
-    mask_of,
-    maximum,
-    minimum,
-    mix,
-    raised,
-    ramp,
-    select,
-    some,
-    splat,
-    sqrt,
-    turn,
-    turn_back,
-    wrap,
-)
-from .state import FOOTSTEP, Agent, Foot, Footprint
+    Flat, Lanes, Mask, Vec, angle_of, approach, clamp, decay, dot, ease, flag, formula, fraction, heading,
+    length, limit, mask_of, maximum, minimum, mix, raised, ramp, select, soft_positive, some, splat, sqrt,
+    turn, turn_back, wrap,
+)  # fmt: skip
+from .state import FOOTSTEP, Agent, Footprint
 from .tables import Leg
 
 BRISK = 0.16  # m/s: from here on the feet keep stepping
@@ -106,9 +79,11 @@ def _copy(source: Footprint, where: Mask, print_out: Footprint) -> None:
 def _aim(scene: Scene, agent: Agent, work: Work, k: int, wait: Lanes, lifted: Mask) -> None:
     """Keep a swinging foot's goal up to date. Toward the end of the swing it is committed."""
     leg, foot = scene.rig.legs[k], agent.feet[k]
-    goal, swinging = foot.goal, (foot.swing < 1) | lifted
+    goal, swinging = foot.goal, ((foot.swing < 1) | lifted) & (work.mode.free == 0)
     point, yaw = _place(scene, agent, work, leg, wait, work.stride.lead / work.stride.cadence)
-    point += room_to_pass(point, agent.feet[k ^ 1].goal.point.xy, heading(yaw), leg.side, agent.size * scene.rig.stature)
+    point += room_to_pass(
+        point, agent.feet[k ^ 1].goal.point.xy, heading(yaw), leg.side, agent.size * scene.rig.stature
+    )
     committed = select(
         lifted, 0.0, ease(foot.swing, 0.45, 0.8) if scene.ground.rough else ease(foot.swing, 0.5, 1.0)
     )
@@ -150,7 +125,7 @@ def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
         return
     stride, legs, size = work.stride, scene.rig.legs, agent.size * scene.rig.stature
     hips = agent.facing + agent.twist
-    ahead, speed = heading(hips), length(agent.travel)
+    ahead, speed, planted = heading(hips), length(agent.travel), work.mode.free == 0
 
     # How far out of place are the standing feet? At 1 a foot wants to step.
     worst, worst_phase, strain, airborne = splat(0.0), splat(0.0), splat(0.0), mask_of(0)
@@ -162,7 +137,7 @@ def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
         off -= Flat(leg.x, leg.y * scene.tuning.stance_width) * agent.size
         askew = wrap(foot.goal.yaw - hips - leg.side * scene.tuning.toe_out)
         excess = askew - clamp(askew, -WIDEST_TURN, WIDEST_TURN)
-        foot.goal.yaw -= select(standing, excess, 0.0)
+        foot.goal.yaw -= select(standing & planted, excess, 0.0)
         allowed = size * (
             scene.tuning.tolerance
             + (0.16 * flag(foot.hurdle.x + foot.hurdle.y > 0.01) if scene.ground.rough else splat(0.0))
@@ -174,9 +149,16 @@ def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
         behind = -dot(off, going) - (fraction(agent.phase - leg.phase) - stride.lead) * speed / stride.cadence
         strain = maximum(strain, select(standing, 0.45 * ramp(behind / size, 0.03, 0.25), 0.0))
         airborne |= ~standing
-    needed = (worst > 1) | (maximum(speed, length(agent.intent)) > BRISK)
+    needed = (
+        ((worst > 1) & planted)
+        | (maximum(speed, length(agent.intent)) > BRISK)
+        | (~planted & (stride.share > 0))
+    )
+    strain = select(planted, strain, 0.0)
     # At rest no pose depends on the phase, so the neediest foot may go first.
-    phase = select(~airborne & (stride.share < 1e-3), fraction(worst_phase + stride.duty), agent.phase)
+    phase = select(
+        ~airborne & (stride.share < 1e-3), fraction(worst_phase + maximum(stride.duty, 0.5)), agent.phase
+    )
 
     quickest = (1 - stride.duty) / (QUICKEST_SWING * sqrt(size))
     rate = minimum(stride.cadence * (1 + strain), maximum(quickest, stride.cadence))
@@ -194,20 +176,22 @@ def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
             ~standing & (before < foot.lift_off - 0.1), before + 1, before
         )  # rounded past the end
         own = before + advance
-        lifted = standing & (needed | airborne) & (own > stride.duty) & (before < 0.9)
+        lifted = standing & planted & (needed | airborne) & (own > stride.duty) & (before < 0.9)
         landed = ~standing & (own >= 1)
         foot.goal.yaw = select(lifted, wrap(foot.goal.yaw), foot.goal.yaw)
         _copy(foot.goal, lifted, foot.start)
         foot.lift_off = select(lifted, maximum(before, stride.duty), foot.lift_off)
         swing = minimum((own - foot.lift_off) / (1 - foot.lift_off), 0.9999)
         foot.swing = select(lifted | (~standing & ~landed), swing, 1.0)
-        agent.events += flag(landed) * (FOOTSTEP << k)
+        agent.events += flag(landed & planted) * (FOOTSTEP << k)
         if some(foot.swing < 1):
             _aim(scene, agent, work, k, (1 - own) / rate, lifted)
-    agent.phase, agent.stepping = fraction(phase + advance), flag(needed | airborne)
+    agent.phase, agent.stepping = fraction(phase + advance), flag((needed | airborne) & planted)
 
     rise, run = splat(0.0), splat(0.15)
     for k in range(len(legs)):
         way = agent.feet[k].goal.point - agent.feet[k].start.point
         rise, run = rise + way.z, run + length(way.xy)
-    agent.grade = approach(agent.grade, angle_of(Flat(run, rise)) * ramp(speed, 0.0, 0.3), 0.3, work.dt)
+    agent.grade = approach(
+        agent.grade, angle_of(Flat(run, rise)) * ramp(speed, 0.0, 0.3) * flag(planted), 0.3, work.dt
+    )

@@ -1,40 +1,21 @@
-"""Moves the root: toward the wanted velocity, or to the position that the host gave."""
+"""Moves the root over the ground: toward the wanted velocity, or to the position that the host gave."""
 
 from .compiling import inline
-from .ground import probe
+from .modes import ARRIVAL, look_up_modes, track_at
 from .scene import Scene, Work
 from .simd import (
-    Flat,
-    Lanes,
-    Mask,
-    approach,
-    bits,
-    dot,
-    ease,
-    heading,
-    mix,
-    unit,
-    formula,
-    has_bit,
-    lane,
-    length,
-    limit,
-    lowest,
-    maximum,
-    minimum,
-    raised,
-    select,
-    splat,
-    sqrt,
-)
-from .state import FOLLOWED, FORESEEN, VELOCITY, Agent
+    Flat, Lanes, Mask, dot, ease, flag, formula, has_bit, heading, length, limit, maximum, minimum, mix,
+    raised, ramp, select, some, splat, sqrt, unit,
+)  # fmt: skip
+from .state import AIR, FOLLOWED, FORESEEN, ROOT, SWIM, VELOCITY, Agent
 from .tables import value_at
 from .walls import slide
 
 STILL = 0.01  # m/s
 AVERTED = 0.3  # of the acceleration is left to a body that has yet to turn round
 TRAVEL_LAG = 0.08  # s
-INTENT_LAG = 0.1  # s
+WADING = 0.9  # m/s: the top speed in water up to the chest
+SHOVE = 1.5  # m/s: the fastest that a wall pushes out an agent that is inside it
 
 
 @formula
@@ -54,74 +35,66 @@ def natural(speed: Lanes, size: Lanes | float) -> Lanes:
 
 
 @inline
-def _limits(scene: Scene, agent: Agent, gait: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """Top speed, acceleration and braking, from the movement model of each agent's state."""
-    top, acceleration, braking = splat(0.0), splat(1.0), splat(1.0)
-    todo = bits(agent.size > 0)
-    while todo:
-        state = lane(agent.body.state, lowest(todo))
-        here, model = agent.body.state == state, scene.tuning.models[scene.body.states[int(state)].model]
-        todo &= ~bits(here)
-        top = select(
-            here, select(agent.gait == 1, model.walk, select(agent.gait == 2, model.run, model.sprint)), top
-        )
-        acceleration = select(here, value_at(model.acceleration, gait), acceleration)
-        braking = select(here, value_at(model.braking, gait), braking)
-    return top, acceleration, braking
+def _keep_off_walls(scene: Scene, agent: Agent, work: Work, move: Flat, steered: Mask) -> Flat:
+    tuning, size = scene.tuning, agent.size * scene.rig.stature
+    low = size * tuning.step_height * select(work.mode.movement == AIR, 0.4, 1.0)
+    high = maximum(agent.size * scene.rig.height * work.mode.capsule, 1.2 * low)
+    return slide(scene.ground, agent.position, move, low, high, size * tuning.radius, steered)
 
 
 @inline
-def _keep_off_walls(scene: Scene, agent: Agent, move: Flat, steered: Mask) -> Flat:
-    tuning, size = scene.tuning, agent.size * scene.rig.stature
-    return slide(
-        scene.ground, agent.position, move, size * tuning.step_height, agent.size * scene.rig.height,
-        size * tuning.radius, steered,
-    )  # fmt: skip
+def _wanted(scene: Scene, agent: Agent, work: Work, size: Lanes) -> Flat:
+    mode, top = work.mode, work.mode.top
+    if len(scene.ground.waters):
+        deep = ramp(agent.action.submerged / size, 0.2, 1.2)
+        top = minimum(top, 1 / mix(1 / top, 1 / WADING, select(mode.movement == SWIM, 0.0, deep)))
+    wanted = limit(agent.wanted, top) * mode.steering
+    if work.busy:
+        wanted = select((mode.movement == AIR) & (dot(wanted, wanted) < STILL**2), agent.velocity.xy, wanted)
+        driven = mode.movement == ROOT
+        speed = track_at(scene, agent, agent.body.time + 0.5 * work.dt, ARRIVAL, driven).y * agent.size
+        wanted = select(driven, heading(agent.facing) * speed, wanted)
+    return wanted
 
 
 def movement(scene: Scene, agent: Agent, work: Work) -> None:
     dt, tuning, size = work.dt, scene.tuning, agent.size * scene.rig.stature
-    followed, velocity = has_bit(agent.control, FOLLOWED), agent.velocity.xy
+    mode, moved, velocity = work.mode, work.moved, agent.velocity.xy
     midway = velocity + (velocity - agent.travel) * (0.5 * dt / TRAVEL_LAG)  # so that dt hardly matters
-    top, acceleration, braking = _limits(scene, agent, value_at(tuning.gait, natural(length(midway), size)))
+    look_up_modes(scene, agent, work, value_at(tuning.gait, natural(length(midway), size)))
+    moved.position, moved.velocity, moved.sudden = agent.position, agent.velocity, 0.0
+    mobile = mode.movement <= SWIM
+    followed = has_bit(agent.control, FOLLOWED) & mobile
 
-    wanted = select(followed, agent.wanted, limit(agent.wanted, top))
+    wanted = _wanted(scene, agent, work, size)
     stopping = dot(wanted, wanted) < STILL**2
-    braking *= select(stopping, value_at(tuning.stop, agent.released + 0.5 * dt), 1.0)
+    slack = value_at(tuning.stamina_stop, agent.stamina)
+    eased = mode.braking * value_at(tuning.stop, (agent.released + 0.5 * dt) / slack) / slack
     agent.released = select(stopping, minimum(agent.released + dt, 60.0), 0.0)
     aligned = dot(unit(wanted), heading(agent.facing + agent.turn_rate * (0.5 * dt)))
-    acceleration *= select(agent.rotation == VELOCITY, mix(AVERTED, 1.0, ease(aligned, -0.4, 0.8)), 1.0)
-    rate = mix(acceleration, braking, ease(dot(unit(wanted - velocity), midway), 0.0, -0.3))
-    rate = select(stopping, braking, rate)
+    eager = select(agent.rotation == VELOCITY, mix(AVERTED, 1.0, ease(aligned, -0.4, 0.8)), 1.0)
+    slowing = ease(dot(unit(wanted - velocity), midway), 0.0, -0.3)
+    rate = select(stopping, eased, mix(mode.acceleration * eager, mode.braking, slowing))
     move, velocity = chase(velocity, wanted, rate, dt)
-    intent = wanted
 
     if len(scene.ground.wall_items):
-        free, move = move, _keep_off_walls(scene, agent, move, ~followed)
-        push = move - free
-        blocked = dot(push, push) > 1e-12
-        velocity = select(
-            blocked, velocity - push * minimum(dot(velocity, push) / dot(push, push), 0.0), velocity
-        )
-        intent = _keep_off_walls(scene, agent, wanted * 0.4, ~followed) * 2.5
+        steered, free = mobile & ~followed, move
+        move = limit(_keep_off_walls(scene, agent, work, free, steered), length(free) + SHOVE * dt)
+        away = select(dot(move - free, move - free) > 1e-12, unit(move - free), Flat(0.0, 0.0))
+        into = maximum(-dot(velocity, away), 0.0)
+        velocity, moved.sudden = velocity + away * into, flag(steered & (into > 0.5))
+        wanted = _keep_off_walls(scene, agent, work, wanted * 0.4, steered) * 2.5
 
     place = agent.position.xy + move
-    if dt > 0:
+    if some(followed):
         way = agent.target.xy - agent.position.xy
-        velocity = select(followed, way * (1 / scene.remaining), velocity)
-        place = select(followed, agent.target.xy - way * (1 - dt / scene.remaining), place)
-    else:
-        velocity = select(followed, agent.velocity.xy, velocity)
-    top = (
-        select(followed & (agent.target.z < 1e8), agent.target.z, agent.position.z)
-        + size * tuning.step_height
-    )
-    z, slope = probe(scene.ground, raised(place, top), agent.size > 0)
-    agent.position, agent.velocity = raised(place, z), raised(velocity, dot(slope, velocity))
-
-    agent.travel = approach(agent.travel, velocity, TRAVEL_LAG, work.easing)
-    intent = select(followed & ~has_bit(agent.control, FORESEEN), velocity, intent)
-    agent.intent = approach(agent.intent, intent, INTENT_LAG, work.easing)
-    work.stride.acceleration = rate
-    work.signals.speed, work.signals.wanted_speed = length(velocity), length(intent)
-    work.signals.gait = value_at(tuning.gait, natural(length(agent.travel), size))
+        velocity = select(followed, way * (1 / scene.remaining) if dt > 0 else agent.velocity.xy, velocity)
+        place = select(
+            followed,
+            agent.target.xy - way * (1 - dt / scene.remaining) if dt > 0 else agent.position.xy,
+            place,
+        )
+        wanted = select(followed, select(has_bit(agent.control, FORESEEN), agent.wanted, velocity), wanted)
+    agent.position = select(mobile, raised(place, agent.position.z), agent.position)
+    agent.velocity = select(mobile, raised(velocity, agent.velocity.z), agent.velocity)
+    moved.intent, work.stride.acceleration = wanted, rate

@@ -5,7 +5,7 @@ from math import pi, tau
 from .movement import STILL, chase
 from .scene import Scene, Work
 from .simd import angle_of, clamp, decay, dot, ease, has_bit, length, mix, select, spring, wrap
-from .state import AIMING, FACED, FOLLOWED, NOWHERE, VELOCITY, Agent
+from .state import AIMING, FACED, FOLLOWED, NOWHERE, SEAT, VELOCITY, Agent
 from .tables import value_at
 
 LAG = 0.2  # s
@@ -30,16 +30,19 @@ def rotation(scene: Scene, agent: Agent, work: Work) -> None:
     goal = wrap(goal + off * select(followed, 1 - decay(trust * dt), steered))
     goal = select((agent.rotation != VELOCITY) & (agent.look != NOWHERE), agent.look, goal)
 
+    steering = work.mode.steering > 0
+    goal = select(steering, goal, agent.facing_goal)
+
     gap = wrap(agent.facing - goal + 0.09) - 0.09  # an about-turn always goes left, and never dithers
     _, rate = spring(gap, agent.turn_rate, select(aiming, AIMING_LAG, LAG), dt)
-    fastest = value_at(scene.tuning.rotation_rate, work.signals.gait) * select(aiming, 1.5, 1.0)
+    fastest = value_at(scene.tuning.rotation_rate, work.signals.gait) * select(aiming | ~steering, 1.5, 1.0)
     rate = clamp(
         clamp(rate, -fastest, fastest), agent.turn_rate - SHARPEST * dt, agent.turn_rate + SHARPEST * dt
     )
     turned = (rate + agent.turn_rate) * (0.5 * dt)
 
     if dt > 0:
-        faced = has_bit(agent.control, FACED)
+        faced = (has_bit(agent.control, FACED) & steering) | (work.mode.movement == SEAT)
         given = clamp(
             wrap(agent.target_facing - agent.facing) * (1 / scene.remaining), -FASTEST_GIVEN, FASTEST_GIVEN
         )

@@ -4,27 +4,9 @@ from .compiling import inline, routine
 from .movement import natural
 from .scene import Scene, Work
 from .simd import (
-    WIDTH,
-    Flat,
-    Floats,
-    Lanes,
-    Quat,
-    bits,
-    clamp,
-    floor,
-    fraction,
-    heading,
-    lane,
-    length,
-    load,
-    lowest,
-    minimum,
-    rows_to_lanes,
-    select,
-    splat,
-    store,
-    turn_back,
-)
+    WIDTH, Flat, Floats, Lanes, Quat, bits, clamp, flag, floor, fraction, heading, lane, length, load,
+    lowest, minimum, rows_to_lanes, select, splat, store, turn_back,
+)  # fmt: skip
 from .state import SLOTS, Agent, Machine
 from .tables import Layer
 
@@ -83,6 +65,7 @@ def _blend(
             shares = Quat(
                 (1 - faster) * (1 - later), (1 - faster) * later, faster * (1 - later), faster * later
             )
+            row += flag(frame >= motion.seam)
             step = select(faster > 0, motion.directions * clip, 0.0)
 
             pick, aside = work.pick, splat(0.0)

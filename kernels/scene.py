@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from .simd import Block, Flags, Floats, Integers, Lanes, Quat, Record, Vec
+from .simd import Block, Flags, Flat, Floats, Integers, Lanes, Quat, Record, Vec
 from .state import Agent
 from .tables import Eye, Ground, Layer, Rig, Tuning
 
 ANCHORS = ("chest", "head", "left_shoulder", "right_shoulder")
+GRIP = len(ANCHORS)  # after the anchors: the left wrist in the frame of the right one, and its weight
+POINTS, SEGMENTS = 14, 11  # of a ragdoll
 
 
 class Signals(Block):
@@ -24,6 +26,56 @@ class Signals(Block):
     overlay: Lanes
     time: Lanes
     remaining: Lanes
+    stamina: Lanes
+    grounded: Lanes
+    vertical_speed: Lanes
+    impact: Lanes
+    time_to_land: Lanes
+    jumps_left: Lanes
+    headroom: Lanes
+    ledge: Lanes
+    room: Lanes
+    vault: Lanes
+    sideways: Lanes
+    submerged: Lanes
+    seated: Lanes
+    face_up: Lanes
+
+
+class Modes(Block):
+    """Each agent's `tables.Mode`, and its model's figures."""
+
+    movement: Lanes
+    free: Lanes
+    steering: Lanes
+    capsule: Lanes
+    align: Lanes
+    upper_body: Lanes
+    launch: Lanes
+    grabs: Lanes
+    top: Lanes
+    acceleration: Lanes
+    braking: Lanes
+
+
+class Moved(Block):
+    """What the stages that move the root tell those after them."""
+
+    position: Vec  # before the tick
+    velocity: Vec
+    intent: Flat
+    floor: Lanes  # the ground below the root
+    slope: Flat
+    sudden: Lanes  # 1 if the root met something
+
+
+class Ledge(Block):
+    edge: Vec
+    inward: Flat
+    landing: Vec
+    found: Lanes
+    room: Lanes
+    vault: Lanes
 
 
 class Drivers(Block):
@@ -103,11 +155,44 @@ class Reach(Block):
     turn: Lanes  # of the foot from the hips
 
 
+class Mass(Block):
+    """A ragdoll's point, from the root."""
+
+    place: Vec
+    velocity: Vec
+    first: Vec  # its place when the body went limp
+
+
+class Ragdoll(Block):
+    """A tile of these lies in a pool, whose memory is only touched where agents fall."""
+
+    masses: Annotated[Sequence[Mass], POINTS]
+    frames: Annotated[Sequence[Turn], 2]  # how pelvis and chest have turned since
+    age: Lanes
+    calm: Lanes  # the time for which it has hardly moved
+    first: Annotated[Sequence[Turn], 256]  # each joint's rotation then; a tile ends after the rig's own
+
+
+class Contact(Block):
+    """A ragdoll's point during a tick."""
+
+    before: Vec
+    ground: Vec  # the place at which it would touch
+    normal: Vec
+
+
 class Work(Record):
     dt: float
     easing: float  # the time that filters see: dt, or for ever while agents settle
     settling: int
-    visible: int  # one bit for each lane
+    row: int  # of the tile's first agent
+    busy: int  # one bit for each lane that does more than walk
+    mode: Modes
+    moved: Moved
+    ledge: Ledge
+    doll: Ragdoll
+    contacts: Sequence[Contact]
+    segments: Sequence[Turn]
     signals: Signals
     drivers: Drivers
     stride: Stride
@@ -139,6 +224,9 @@ class Scene(Record):
     state: Floats
     agents: Agent  # the first tile
     tile_size: int  # floats
+    pool: Floats
+    dolls: Ragdoll  # its first tile
+    doll_size: int
     dt: float  # of this tick
     remaining: float  # of the step, with this tick
     opening: int  # this is the step's first tick
@@ -151,8 +239,7 @@ class Scene(Record):
     eyes: Sequence[Eye]
     logic: Integers  # the addresses of the stages
     pose: Integers
-    lean: float  # 1, or 0 to switch it off
-    layering: int  # likewise
+    full_pose: Integers  # the stages that give a ragdoll its start
     timed: int
     next_tile: Integers
     chunk: int  # tiles that a thread takes at a time

@@ -12,14 +12,16 @@ from .simd import Block, Flat, Lanes, Vec
 SLOTS = 3
 MOST_FEET = 4
 
-# Agent.control: who moves the root. The last two are added to FOLLOWED.
-STEERED, FOLLOWED, FORESEEN, FACED = 0, 1, 2, 4
+# Agent.control: who moves the root. FORESEEN and FACED are added to FOLLOWED.
+STEERED, FOLLOWED, FORESEEN, FACED, SEATED = 0, 1, 2, 4, 8
+# How a state moves the root. Up to SWIM, a followed agent stays where the host says.
+GROUND, AIR, ROOT, SWIM, MANTLE, HANG, RAGDOLL, SEAT = range(8)
 # Agent.fresh
 SETTLED, SPAWNED, ARRIVING = 0, 1, 2
 # Agent.rotation
 VELOCITY, LOOKING, AIMING = 0, 1, 2
 # Agent.events. Foot k sets FOOTSTEP << k.
-STARTED, STOPPED, PIVOTED, CHANGED_STATE, FOOTSTEP = 1, 2, 4, 8, 16
+STARTED, STOPPED, PIVOTED, CHANGED_STATE, LANDED, FOOTSTEP = 1, 2, 4, 8, 16, 32
 # Agent.look, when there is nothing to look at
 NOWHERE = 100.0
 
@@ -56,11 +58,36 @@ class Foot(Block):
     hurdle: Flat  # how far the ground rises above the straight way, early (x) and late (y)
 
 
+class Action(Block):
+    """What only the states beyond walking need. An agent that just walks never reads most of it."""
+
+    busy: Lanes  # 1 while any of the rest is in play
+    movement: Lanes  # that of the last tick
+    aloft: Lanes  # rises to 1 while the feet are free
+    offset: Vec  # of the body from the root: it lets the body follow a sudden change gradually
+    offset_rate: Vec
+    tilt: Flat  # the slope that the whole body lies along
+    floor: Lanes  # the ground's height below the root
+    impact: Lanes  # the downward speed at the last landing
+    jumps: Lanes  # since the agent last stood
+    submerged: Lanes  # the water's height above the root
+    ledge: Vec  # the middle of the edge that is being climbed
+    ledge_yaw: Lanes
+    start_error: Vec  # of the root from the clip's, as a mantle began
+    landing: Vec  # where a mantle ends
+    grip: Vec  # how far IK moves the hands, to keep them on the ledge
+    stirrup: Vec  # the left one, from the root
+    impulse: Vec  # a change of velocity that waits for the ragdoll
+    limp: Lanes  # the ragdoll's share of the pose
+    limp_ticks: Lanes  # counts to 2, while the pose and its velocity are taken
+    face_up: Lanes
+
+
 class Agent(Block):
     # Intent, written by the host
     control: Lanes
-    wanted: Flat  # velocity; if FORESEEN, the mean velocity to come
-    target: Vec  # if FOLLOWED, the position at the end of the step
+    wanted: Flat  # velocity; if FORESEEN, the mean velocity to come; if SEATED, the lean
+    target: Vec  # if FOLLOWED or SEATED, the position at the end of the step
     target_facing: Lanes  # if FACED
     gait: Lanes  # 0 for any, then walk, run, sprint
     stance: Lanes
@@ -69,6 +96,7 @@ class Agent(Block):
     look_pitch: Lanes
     overlay: Lanes
     closeness: Lanes
+    stamina: Lanes
     triggers: Lanes  # one bit each
 
     # Traits, fixed at the spawn
@@ -109,4 +137,5 @@ class Agent(Block):
     phase: Lanes  # of all cycles; the first foot lands at 0
     stepping: Lanes  # 1 while a foot is in the air or has to move
 
+    action: Action
     feet: Annotated[Sequence[Foot], MOST_FEET]  # last, since a tile ends after the character's own feet

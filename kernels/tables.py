@@ -48,6 +48,15 @@ class Tuning(Record):
     lean: Curve  # acceleration -> angle
     rotation_rate: Curve  # gait amount -> fastest turn
     stop: Curve  # time since the release -> share of the braking
+    stamina_sprint: Curve  # stamina -> share of the sprint speed
+    stamina_lean: Curve  # -> factor on the lean
+    stamina_stop: Curve  # -> factor on the time to stop
+    drain: float  # of stamina, per second of sprinting
+    recovery: float
+    gravity: float
+    jumps: float  # that may follow each other
+    reach: float  # for a ledge, beyond the capsule
+    highest: float  # ledge that can be caught
     radius: float  # of the capsule
     step_height: float
     stance_width: float  # a factor on the clips' own
@@ -83,7 +92,20 @@ class State(Record):
 
     transitions: Sequence[Transition]  # the first that holds is taken
     motion: int
+
+
+class Mode(Record):
+    """How some of the body's states move. States that move alike share one."""
+
+    movement: float
     model: int
+    free: float  # 1 if the feet leave the ground
+    steering: float  # 0 if the wanted velocity is ignored
+    capsule: float  # as a share of the standing height
+    align: float  # 1 if the body lies along the slope
+    upper_body: float  # 0 if overlay and gaze are set aside
+    launch: float  # the upward speed that it is entered with
+    grabs: float  # 1 if it looks for ledges unasked
 
 
 class Ring(Record):
@@ -104,10 +126,12 @@ class Motion(Record):
 
     row: float  # negative for an overlay that changes nothing
     frames: float
+    seam: float  # the frame that has two rows, of opposite signs, since the clip turns right over
     duration: float
     loops: int
     directions: int  # 1, or 4: forward, left, backward, right
     rings: Sequence[Ring]
+    track: Floats  # for each frame, the curves that logic follows: see modes.py
 
 
 class Layer(Record):
@@ -115,6 +139,8 @@ class Layer(Record):
 
     states: Sequence[State]
     motions: Sequence[Motion]
+    modes: Sequence[Mode]
+    lookup: Floats  # for each state: its motion, that one's period if it loops, its duration, and the mode
     bank: Floats
     width: int  # of a row
 
@@ -125,6 +151,7 @@ class Joint(Record):
     y: float
     z: float
     anchor: int  # which of an overlay's mesh-space rotations holds it, or -1
+    segment: int  # of the ragdoll
 
 
 class Additive(Record):
@@ -166,9 +193,66 @@ class Leg(Record):
     tip: float
 
 
+class Arm(Record):
+    shoulder: int
+    elbow: int
+    wrist: int
+    joints: Indices  # all that hang from the shoulder, parents first
+    upper: Indices  # those that turn with the upper arm,
+    lower: Indices  # and with the forearm
+
+
+class Point(Record):
+    """One of a ragdoll's equal masses."""
+
+    joint: int
+    up: float  # from the joint
+    radius: float
+    kick: float  # its share of an impulse
+
+
+class Link(Record):
+    """Keeps two points within a range of distances; with no range, as far apart as they were."""
+
+    a: int
+    b: int
+    shortest: float
+    longest: float
+
+
+class Cone(Record):
+    """Keeps a limb's direction from going further than `most` along an axis of the pelvis or the chest."""
+
+    limb: int
+    x: float
+    y: float
+    z: float
+    most: float
+
+
+class Limb(Record):
+    root: int  # points
+    middle: int  # the end follows it
+    frame: int  # 0 for the pelvis, 1 for the chest
+    bend: float  # 1 like a knee, -1 like an elbow
+    stiffness: float  # of its hinge against bending sideways
+
+
+class Doll(Record):
+    points: Sequence[Point]  # left and right hip, left and right shoulder, spine, head, then the limbs
+    links: Sequence[Link]
+    cones: Sequence[Cone]
+    limbs: Sequence[Limb]
+    chest: int  # joint
+    hips_x: float  # the middle of the hips, from the pelvis
+    hips_z: float
+
+
 class Rig(Record):
     joints: Sequence[Joint]
     legs: Sequence[Leg]
+    arms: Sequence[Arm]  # left and right, or none
+    doll: Doll
     additives: Sequence[Additive]
     shoulders: Indices
     layered: Indices  # the joints that some overlay changes, in the order of an overlay's row
@@ -194,6 +278,7 @@ class Ground(Record):
     triangles: Floats  # nine numbers each; steep ones are walls
     wall_starts: Indices
     wall_items: Indices
+    waters: Floats  # six numbers each: the low corner, and the high one
 
 
 class Plane(Record):

@@ -4,25 +4,10 @@ from .compiling import inline, routine, run_stage
 from .ground import probe
 from .scene import Scene, Work
 from .simd import (
-    WIDTH,
-    Integers,
-    bits,
-    claim,
-    count_bits,
-    cycles,
-    has_bit,
-    length,
-    load,
-    lowest,
-    mask_of,
-    raised,
-    select,
-    shifted,
-    some,
-    store,
-    store_flags,
-)
-from .state import ARRIVING, FACED, FOLLOWED, FORESEEN, SETTLED, Agent
+    WIDTH, Integers, claim, count_bits, cycles, has_bit, length, load, lowest, mask_of, raised, select,
+    shifted, some, store, store_flags,
+)  # fmt: skip
+from .state import ARRIVING, FACED, FOLLOWED, FORESEEN, SETTLED, SWIM, Agent
 from .visibility import visible
 
 HOP = 1.0  # m: a followed agent that jumps further than this and its top speed explain starts anew
@@ -69,12 +54,14 @@ def _settle(scene: Scene, tile: int, work: Work) -> None:
 def _advance(scene: Scene, tile: int, agent: Agent, work: Work) -> None:
     if scene.opening:
         jump = length(agent.target.xy - agent.position.xy) > HOP + TOP_SPEED * scene.remaining
-        agent.fresh = select(jump & has_bit(agent.control, FOLLOWED), ARRIVING, agent.fresh)
+        jump &= has_bit(agent.control, FOLLOWED)
+        if some(jump):
+            agent.fresh = select(jump & (agent.action.movement <= SWIM), ARRIVING, agent.fresh)
         if some(agent.fresh != SETTLED):
             _settle(scene, tile, work)
     agent.events, agent.refused = 0.0, 0.0
     if scene.dt > 0:
-        work.dt, work.easing, work.settling = scene.dt, scene.dt, 0
+        work.dt, work.easing, work.settling, work.row = scene.dt, scene.dt, 0, tile * WIDTH
         _run(scene, scene.logic, 0, agent, work)
 
 
@@ -102,8 +89,9 @@ def tick(scene: Scene, work: Work) -> None:
                 visible(scene, agent) & (ALL >> max(row + WIDTH - scene.count, 0)) if len(scene.pose) else 0
             )
             store_flags(scene.posed, row, mask_of(seen))
+            planted = agent.action.aloft < 0.5 if some(agent.action.busy > 0) else mask_of(ALL)
             for k in range(len(scene.rig.legs)):
-                store_flags(scene.contacts, k * capacity + row, mask_of(bits(agent.feet[k].swing >= 1)))
+                store_flags(scene.contacts, k * capacity + row, planted & (agent.feet[k].swing >= 1))
 
             if 4 * count_bits(seen) >= 3 * WIDTH:
                 for k in range(WIDTH):

@@ -2,7 +2,9 @@
 
 from .compiling import inline, routine
 from .scene import Scene, Signals, Work
-from .simd import WIDTH, Mask, bits, flag, floats_of, has_bit, lane, load, lowest, mask_of, minimum, select
+from .simd import (
+    WIDTH, Mask, bits, flag, floats_of, has_bit, lane, load, lowest, mask_of, minimum, select, some,
+)  # fmt: skip
 from .state import CHANGED_STATE, Agent, Machine
 from .tables import Layer, Term
 
@@ -33,11 +35,13 @@ def _run(layer: Layer, machine: Machine, agent: Agent, work: Work) -> None:
             index = lane(before, lowest(todo))
             state, waiting = layer.states[int(index)], bits(before == index) & todo
             todo &= ~waiting
-            work.signals.time = machine.time
+            work.signals.time, triggered = machine.time, some(agent.triggers > 0)
             work.signals.remaining = layer.motions[state.motion].duration - machine.time
             for k in range(len(state.transitions)):
                 transition = state.transitions[k]
                 for t in range(len(transition.terms)):
+                    if transition.terms[t].triggers and not triggered:
+                        continue
                     taken = _holds(transition.terms[t], agent, work.signals, mask_of(waiting))
                     if bits(taken):
                         machine.state = select(taken, transition.target, machine.state)
@@ -48,12 +52,12 @@ def _run(layer: Layer, machine: Machine, agent: Agent, work: Work) -> None:
 
 
 def transitions(scene: Scene, agent: Agent, work: Work) -> None:
-    signals, before = work.signals, agent.body.state
-    signals.stepping, signals.turn_rate = agent.stepping, abs(agent.turn_rate)
-    signals.stance, signals.rotation, signals.overlay = agent.stance, agent.rotation, agent.overlay
+    before = agent.body.state
     _run(scene.body, agent.body, agent, work)
     _run(scene.upper, agent.upper, agent, work)
     changed = agent.body.state != before
-    agent.previous_state = select(changed, before, agent.previous_state)
-    agent.events += flag(changed) * CHANGED_STATE
-    agent.refused, agent.triggers = agent.triggers, 0.0
+    if some(changed):
+        agent.previous_state = select(changed, before, agent.previous_state)
+        agent.events += flag(changed) * CHANGED_STATE
+    if some(agent.triggers > 0):
+        agent.refused, agent.triggers = agent.triggers, 0.0

@@ -3,14 +3,24 @@
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cache, cached_property
+from typing import NamedTuple
 
 from ..files import PathLike
 from .clip import BlendSpace, Clip
 from .skeleton import Skeleton
 from .skin import Skin
 
+ADULT_HIP = 0.92  # m
 LEGS = ("left", "right", "front_left", "front_right")
 LEG_PARTS = ("hip", "knee", "ankle", "toe")
+
+
+class Socket(NamedTuple):
+    """A place on the body for things to attach to, given in the bind pose."""
+
+    joint: int
+    offset: tuple[float, float, float] = (0.0, 0.0, 0.0)  # m from the joint
+    rotation: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 1.0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,6 +33,7 @@ class Character:
     name: str = "character"
     make_skin: Callable[[], Skin | None] = lambda: None  # called once, when the skin is first needed
     sole: tuple[float, float] = (-0.195, 0.065)  # m from the ball of a foot to its heel and its tip
+    sockets: Mapping[str, Socket] = field(default_factory=dict)
     landings: Mapping[str, float] = field(default_factory=dict)  # a leg's phase, if not 0 or a half
 
     def __post_init__(self) -> None:
@@ -56,6 +67,11 @@ class Character:
     def legs(self) -> tuple[str, ...]:
         """In the order of `Pose.contacts`."""
         return tuple(leg for leg in LEGS if f"{leg}_hip" in self.skeleton.roles)
+
+    @property
+    def stature(self) -> float:
+        """Its size against the adult that the tuning's lengths and speeds are for."""
+        return float(self.skeleton.rest[self.skeleton.roles["left_hip"], 2] / ADULT_HIP)
 
     @cached_property
     def skin(self) -> Skin | None:

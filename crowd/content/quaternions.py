@@ -10,7 +10,10 @@ IDENTITY = np.array([0.0, 0.0, 0.0, 1.0])
 
 def vectors(*components: ArrayLike) -> Floats:
     """Stack components of any broadcastable shapes along a new last axis."""
-    return np.stack(np.broadcast_arrays(*components), axis=-1).astype(float, copy=False)
+    stacked = np.empty((*np.broadcast(*components).shape, len(components)))
+    for k, component in enumerate(components):
+        stacked[..., k] = component
+    return stacked
 
 
 def unit(v: Floats) -> Floats:
@@ -33,9 +36,15 @@ def inverse(q: Floats) -> Floats:
     return q * np.array([-1.0, -1.0, -1.0, 1.0])
 
 
+def _cross(a: Floats, b: Floats) -> Floats:
+    """Several times quicker than numpy's on small arrays."""
+    ax, ay, az, bx, by, bz = a[..., 0], a[..., 1], a[..., 2], b[..., 0], b[..., 1], b[..., 2]
+    return vectors(ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx)
+
+
 def rotate(q: Floats, v: Floats) -> Floats:
-    twice = 2 * np.cross(q[..., :3], v)
-    return v + q[..., 3:] * twice + np.cross(q[..., :3], twice)
+    twice = 2 * _cross(q, np.asarray(v))
+    return v + q[..., 3:] * twice + _cross(q, twice)
 
 
 def about(axis: int, angle: ArrayLike) -> Floats:
@@ -48,7 +57,9 @@ def about(axis: int, angle: ArrayLike) -> Floats:
 
 def euler(*, roll: ArrayLike = 0.0, pitch: ArrayLike = 0.0, yaw: ArrayLike = 0.0) -> Floats:
     """Roll about x, then pitch about y, then yaw about z. Positive pitch tips an upright bone forward."""
-    return multiply(about(2, yaw), multiply(about(1, pitch), about(0, roll)))
+    halves = [np.asarray(angle, float) / 2 for angle in (roll, pitch, yaw)]
+    (a, b, c), (x, y, z) = map(np.cos, halves), map(np.sin, halves)
+    return vectors(x * b * c - a * y * z, a * y * c + x * b * z, a * b * z - x * y * c, a * b * c + x * y * z)
 
 
 def between(a: Floats, b: Floats) -> Floats:

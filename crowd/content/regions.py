@@ -1,7 +1,8 @@
 """The parts of a body that an overlay can take over, and the curves that say how far.
 
 For a region, the curve `<region>` is its weight, and `<region>_additive` the share of the body's own
-motion that shows through. `<region>_mesh` holds the spine, head or an arm in mesh space.
+motion that shows through. `<region>_mesh` holds the spine, head or an arm in mesh space, and `hand_ik` keeps
+the left hand where the clip has it on the right one.
 """
 
 from collections.abc import Mapping
@@ -27,6 +28,7 @@ _HELD = {"chest": "spine", "head": "head", "left_shoulder": "left_arm", "right_s
 CURVES = (
     *(region + kind for region in (*REGIONS, *_PAIRS) for kind in ("", "_additive")),
     *(f"{region}_mesh" for region in (*_HELD.values(), "arms")),
+    "hand_ik",
 )
 
 

@@ -1,6 +1,7 @@
 """Lays clips out in banks: a frame to a row, so that blending is a weighted sum of rows."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,11 +10,16 @@ from ..content import quaternions
 from ..content.character import LEG_PARTS, Character
 from ..content.clip import CYCLE_FRAMES, BlendSpace, Clip, Stride
 from ..content.regions import anchor_weights, joint_weights
-from ..kernels.scene import ANCHORS
+from ..kernels.scene import ANCHORS, GRIP
 from ..kernels.simd import aligned, padded
 from ..kernels.tables import Motion, Ring
 
 Playable = Clip | BlendSpace
+
+
+class Bank(NamedTuple):
+    motions: list[Motion]
+    rows: Floats  # (rows, width)
 
 
 def _clips(motion: Playable) -> list[Clip]:
@@ -78,10 +84,21 @@ def _body_rows(character: Character, motion: Playable) -> Floats:
     return np.column_stack([rotations.reshape(len(rotations), -1), np.concatenate(curves), *pitches])
 
 
+def _grip(character: Character, rotations: Floats, weight: Floats) -> Floats:
+    """The left wrist in the frame of the right one, times its weight, and the weight."""
+    skeleton, grip = character.skeleton, np.zeros((len(rotations), 4))
+    if weight.any() and {"left_wrist", "right_wrist"} <= skeleton.roles.keys():
+        left, right = skeleton.roles["left_wrist"], skeleton.roles["right_wrist"]
+        places, turns = skeleton.to_world(rotations, np.zeros(3))
+        place = quaternions.rotate(quaternions.inverse(turns[:, right]), places[:, left] - places[:, right])
+        grip = np.column_stack([place, np.ones(len(place))]) * np.clip(weight, 0, 1)[:, None]
+    return grip
+
+
 def _overlay_rows(
     character: Character, motion: Playable, layers: Mapping[str, float], neutral: Floats
 ) -> Floats:
-    """(rows, anchors + 2 joints, 4), as `kernels.layering` reads them."""
+    """(rows, anchors + grip + 2 joints, 4), as `kernels.layering` reads them."""
     frames, skeleton, rows = _frames(motion), character.skeleton, []
     for clip in _clips(motion):
         curves = {name: _curve(clip, value, frames) for name, value in {**clip.curves, **layers}.items()}
@@ -89,59 +106,80 @@ def _overlay_rows(
         weight, additive = (values[..., None] for values in joint_weights(skeleton, curves, frames + 1))
         change = quaternions.multiply(quaternions.inverse(neutral), held)
         moving = weight * (additive * change - quaternions.IDENTITY)
-        anchors = np.zeros((frames + 1, len(ANCHORS), 4))
+        anchors = np.zeros((frames + 1, GRIP + 1, 4))
         for k, role in enumerate(ANCHORS):
-            if role in skeleton.roles:
-                share = anchor_weights(role, curves, frames + 1)
+            if role in skeleton.roles and (share := anchor_weights(role, curves, frames + 1)).any():
                 anchors[:, k] = _world(character, held, skeleton.roles[role]) * share[:, None]
+        anchors[:, GRIP] = _grip(character, held, curves.get("hand_ik", np.zeros(frames + 1)))
         changes = np.stack([moving, weight * (1 - additive) * held], axis=2).reshape(frames + 1, -1, 4)
         rows.append(np.concatenate([anchors, changes], axis=1))
     return np.concatenate(rows)
 
 
-def _pack(
-    motions: Sequence[Playable], blocks: Sequence[Floats], width: int
-) -> tuple[list[Motion], Floats, int]:
-    width, table, row = padded(width), [], 0
-    bank = aligned(sum(map(len, blocks)) * width).reshape(-1, width)
-    for motion, block in zip(motions, blocks, strict=True):
-        bank[row : row + len(block), : block.shape[1]] = np.where(np.abs(block) < 1e-12, 0, block)
-        first, rings = _clips(motion)[0], []
-        if isinstance(motion, BlendSpace):
-            for ring, s in zip(motion.rings, motion.strides, strict=True):
-                rings.append(
-                    Ring(speed=s.speed, cadence=1 / ring[0].duration, duty=s.duty, lead=s.lead, width=s.width)
-                )
-        directions = len(motion.rings[0]) if isinstance(motion, BlendSpace) else 1
-        table.append(
-            Motion(
-                row=row, frames=_frames(motion), duration=first.duration, loops=int(first.loops),
-                directions=directions, rings=rings,
-            )
-        )  # fmt: skip
-        row += len(block)
-    return table, bank, width
+def _track(clip: Clip, frames: int) -> Floats:
+    """(frames + 1, 6), as `kernels.modes` reads it."""
+    defaults = {"root_forward": 0, "root_up": 0, "hand_ik": 0, "warp_start": 1, "warp_end": 0}
+    columns = [_curve(clip, clip.curves.get(name, default), frames) for name, default in defaults.items()]
+    return np.column_stack([*columns, np.gradient(columns[0], clip.duration / frames)])
 
 
-def body_bank(character: Character, motions: Sequence[Playable]) -> tuple[list[Motion], Floats, int]:
-    blocks = [_body_rows(character, motion) for motion in motions]
-    return _pack(motions, blocks, blocks[0].shape[1])
+def _mend_seam(motion: Playable, block: Floats) -> tuple[int, Floats]:
+    """A somersault ends with its root's quaternion negated, which would not blend. Negate it half-way."""
+    if isinstance(motion, Clip) and block[0, 3] * block[-1, 3] < -0.5:
+        seam = int(np.flatnonzero(block[:, 3] * block[-1, 3] > 0)[0])
+        block = np.insert(block, seam, block[seam], axis=0)
+        block[:, :4] *= np.sign(block[0, 3]) * np.where(np.arange(len(block)) > seam, -1, 1)[:, None]
+        return seam, block
+    return _frames(motion), block
+
+
+def _motion(motion: Playable | None, row: int, seam: int) -> Motion:
+    if motion is None:
+        return Motion(row=-1, frames=1, seam=1, duration=1, loops=1, directions=1, rings=[], track=())
+    first, frames, rings = _clips(motion)[0], _frames(motion), []
+    if isinstance(motion, BlendSpace):
+        rings = [
+            Ring(speed=s.speed, cadence=1 / ring[0].duration, duty=s.duty, lead=s.lead, width=s.width)
+            for ring, s in zip(motion.rings, motion.strides, strict=True)
+        ]
+    return Motion(
+        row=row,
+        frames=frames,
+        seam=seam,
+        duration=first.duration,
+        loops=int(first.loops),
+        directions=len(motion.rings[0]) if isinstance(motion, BlendSpace) else 1,
+        rings=rings,
+        track=_track(first, frames),
+    )
+
+
+def _pack(motions: Sequence[Playable | None], seams: Sequence[int], blocks: Sequence[Floats]) -> Bank:
+    width, starts = padded(blocks[0].shape[1]), np.cumsum([0, *map(len, blocks)])
+    rows = aligned(starts[-1] * width).reshape(-1, width)
+    rows[:, : blocks[0].shape[1]] = np.concatenate(blocks)
+    rows[np.abs(rows) < 1e-12] = 0
+    return Bank(list(map(_motion, motions, starts, seams)), rows)
+
+
+def body_bank(character: Character, motions: Sequence[Playable]) -> Bank:
+    seams, blocks = zip(
+        *(_mend_seam(motion, _body_rows(character, motion)) for motion in motions), strict=True
+    )
+    return _pack(motions, seams, blocks)
 
 
 def overlay_bank(
-    character: Character, overlays: Sequence[tuple[Playable, Mapping[str, float]]], neutral: Playable
-) -> tuple[list[Motion], Floats, int, list[int]]:
-    """Also the joints that some overlay changes; rows hold only those. Motion 0 changes nothing."""
+    character: Character, overlays: Sequence[tuple[Playable, Mapping[str, float]] | None], neutral: Playable
+) -> tuple[Bank, list[int]]:
+    """Also the joints that some overlay changes; rows hold only those. An overlay of None changes nothing."""
     reference = quaternions.unit(_rotations(_clips(neutral)[0], _frames(neutral)).mean(axis=0))
-    blocks = [_overlay_rows(character, motion, layers, reference) for motion, layers in overlays]
-    anchors, joints = len(ANCHORS), range(len(character.skeleton.names))
-    layered = [j for j in joints if any(block[:, anchors + 2 * j :][:, :2].any() for block in blocks)]
-    kept = [*range(anchors), *(anchors + 2 * joint + k for joint in layered for k in (0, 1))]
-    blocks = [block[:, kept].reshape(len(block), -1) for block in blocks]
-    table, bank, width = _pack([motion for motion, _ in overlays], blocks, 4 * len(kept))
-    return (
-        [Motion(row=-1, frames=1, duration=1, loops=1, directions=1, rings=[]), *table],
-        bank,
-        width,
-        layered,
-    )
+    first, joints = GRIP + 1, len(character.skeleton.names)
+    nothing = np.zeros((0, first + 2 * joints, 4))
+    blocks = [_overlay_rows(character, *each, reference) if each else nothing for each in overlays]
+    layered = np.flatnonzero(
+        np.concatenate(blocks)[:, first:].reshape(-1, joints, 8).any(axis=(0, 2))
+    ).tolist()
+    kept = [*range(first), *(first + 2 * joint + k for joint in layered for k in (0, 1))]
+    blocks = [block[:, kept].reshape(len(block), 4 * len(kept)) for block in blocks]
+    return _pack([each[0] if each else None for each in overlays], list(map(len, blocks)), blocks), layered

@@ -15,7 +15,9 @@ ROUGH = 0.04  # m: ground that bends by more than this under a stride has edges 
 
 def _table(**given: Any) -> Ground:
     numbers = dict.fromkeys(("rough", "floor", "x", "y", "z", "scale", "columns", "rows"), 0)
-    arrays = dict.fromkeys(("heights", "starts", "items", "triangles", "wall_starts", "wall_items"), ())
+    arrays = dict.fromkeys(
+        ("heights", "starts", "items", "triangles", "wall_starts", "wall_items", "waters"), ()
+    )
     return Ground(**numbers | arrays | given)
 
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..arrays import Ids, Integers
-from ..kernels.state import FOLLOWED, NOWHERE, SLOTS
+from ..graph.machine import mode_of
+from ..kernels.state import FOLLOWED, NOWHERE, SEATED, SLOTS
 from ..results import Pose, frozen
 from .pipeline import Pipeline
 from .requests import choices
@@ -28,7 +29,8 @@ def describe(crowd: "Crowd", name: int | str, row: Integers) -> dict[str, Any]:
         return crowd._store.read(field, row)[0].tolist()
 
     graph, height = crowd.graph, read("size") * crowd.character.skeleton.height
-    state, _, substate = graph.states[int(read("body.state"))].name.partition(".")
+    leaf, upper = graph.states[int(read("body.state"))], graph.overlay_states[int(read("upper.state"))]
+    state, _, substate = leaf.name.partition(".")
     asked = {field: names[int(read(field))] for field, names in choices(graph).items()}
     weights: dict[str, float] = {}
     for slot in (f"body.slots.{k}" for k in range(SLOTS)):
@@ -50,15 +52,22 @@ def describe(crowd: "Crowd", name: int | str, row: Integers) -> dict[str, Any]:
         "state_time": read("body.time"),
         "gait": substate if substate in ("idle", "walk", "run", "sprint") else None,
         "gait_request": None if asked["gait"] == "auto" else asked["gait"],
-        "stance": asked["stance"],
+        "stance": "crouch" if state == "crouch" else "stand",
+        "stance_request": asked["stance"],
+        "prop": upper.settings["prop"].text() if "prop" in upper.settings else None,
+        "ledge": read("action.ledge") if state == "mantle" else None,
         "rotation": asked["rotation"],
         "overlay": asked["overlay"],
-        "overlay_state": graph.overlay_states[int(read("upper.state"))].name.partition(".")[2],
-        "control": "follow" if int(read("control")) & FOLLOWED else "steer",
+        "overlay_state": upper.name.partition(".")[2],
+        "control": "ride"
+        if read("control") == SEATED
+        else "follow"
+        if int(read("control")) & FOLLOWED
+        else "steer",
         "height": height,
         "capsule": {
             "radius": crowd.tuning.settings["radius"] * read("size") * crowd._tables.rig.stature,
-            "height": height,
+            "height": height * mode_of(leaf)["capsule"],
         },
         "speed": float(np.hypot(*read("velocity")[:2])),
         "look": None if read("look") == NOWHERE else read("look"),
@@ -66,6 +75,16 @@ def describe(crowd: "Crowd", name: int | str, row: Integers) -> dict[str, Any]:
         "feet": feet,
         **{
             field: read(field)
-            for field in ("position", "velocity", "wanted", "facing", "twist", "lean", "phase", "closeness")
+            for field in (
+                "position",
+                "velocity",
+                "wanted",
+                "facing",
+                "twist",
+                "lean",
+                "phase",
+                "closeness",
+                "stamina",
+            )
         },
     }

@@ -51,6 +51,8 @@ def _decode(*page: Any, graph: Graph, feet: int) -> Events:
     bits, names = field("events").astype(int), np.array([leaf.name for leaf in graph.states])
     plain = {"id": ids, "time": times, "point": field("position"), "foot": -1, "name": "", "previous": ""}
     found = [(bits & bit, {"kind": kind}) for kind, bit in _PLAIN.items()]
+    plain["speed"] = np.hypot(*field("velocity")[:, :2].T)
+    found.append((bits & state.LANDED, {"kind": "landing", "speed": field("action.impact")}))
     changes = {
         "name": names[field("body.state").astype(int)],
         "previous": names[field("previous_state").astype(int)],

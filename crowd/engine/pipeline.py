@@ -7,20 +7,48 @@ import numpy as np
 
 from ..arrays import Floats
 from ..kernels.additives import additives
+from ..kernels.climbing import climbing
 from ..kernels.compiling import compiled
 from ..kernels.drivers import drivers
+from ..kernels.entries import entries
 from ..kernels.fading import fading
 from ..kernels.foot_ik import foot_ik
 from ..kernels.foot_targets import foot_targets
 from ..kernels.footfalls import footfalls
+from ..kernels.free_feet import free_feet
+from ..kernels.hand_ik import hand_ik
 from ..kernels.kinematics import kinematics
 from ..kernels.layering import layering
+from ..kernels.limp import limp
+from ..kernels.momentum import momentum
 from ..kernels.movement import movement
 from ..kernels.output import output
+from ..kernels.ragdoll import ragdoll
+from ..kernels.riding import riding
 from ..kernels.rotation import rotation
 from ..kernels.sampling import sampling
-from ..kernels.scene import ANCHORS, Curves, Drivers, Pick, Placed, Reach, Scene, Signals, Stride, Work
+from ..kernels.scene import (
+    GRIP,
+    POINTS,
+    SEGMENTS,
+    Contact,
+    Curves,
+    Drivers,
+    Ledge,
+    Modes,
+    Moved,
+    Pick,
+    Placed,
+    Reach,
+    Scene,
+    Signals,
+    Stride,
+    Turn,
+    Work,
+)
+from ..kernels.senses import senses
 from ..kernels.simd import WIDTH, Block, aligned, padded
+from ..kernels.support import support
 from ..kernels.tables import Eye, Ground, Plane
 from ..kernels.tick import tick
 from ..kernels.transitions import transitions
@@ -29,8 +57,13 @@ from .tables import Tables
 from .threads import share
 
 Stage = Callable[..., None]
-LOGIC: tuple[Stage, ...] = (movement, rotation, transitions, fading, drivers, footfalls)
-POSE: tuple[Stage, ...] = (sampling, additives, layering, kinematics, foot_targets, foot_ik, output)
+LOGIC: tuple[Stage, ...] = (
+    movement, support, climbing, riding, momentum, rotation, senses, transitions, entries, fading, drivers,
+    footfalls, free_feet, ragdoll,
+)  # fmt: skip
+POSE: tuple[Stage, ...] = (
+    sampling, additives, layering, kinematics, foot_targets, foot_ik, hand_ik, limp, output,
+)  # fmt: skip
 LONGEST_TICK = 1 / 50  # s
 AGENTS_PER_THREAD = 384  # with fewer, waking a thread costs more than it saves
 
@@ -52,10 +85,11 @@ class Pipeline:
         self.logic, self.pose = list(LOGIC), list(POSE)
         self.before_step: list[Callable[[float], None]] = []  # a Lab's or a viewer's; each is given dt
         self.scene = Scene(
-            count=0, state=(), agents=store.tiles, tile_size=store.fields * WIDTH, dt=0, remaining=0, opening=0,
-            posing=0, body=tables.body, upper=tables.upper, rig=tables.rig, tuning=tables.tuning, ground=ground,
-            eyes=[], logic=(), pose=(), lean=1, layering=1, timed=0, next_tile=self._next_tile, chunk=1,
-            poses=(), pose_width=padded(7 * self.joints), posed=(), contacts=(),
+            count=0, state=(), agents=store.tiles, tile_size=store.fields * WIDTH, pool=(), dolls=store.dolls,
+            doll_size=store.doll_fields * WIDTH, dt=0, remaining=0, opening=0, posing=0, body=tables.body,
+            upper=tables.upper, rig=tables.rig, tuning=tables.tuning, ground=ground, eyes=[], logic=(),
+            pose=(), full_pose=(), timed=0, next_tile=self._next_tile, chunk=1, poses=(),
+            pose_width=padded(7 * self.joints), posed=(), contacts=(),
         )  # fmt: skip
         self._tiles: Floats | None = None
         self.poses = np.empty((0, self.scene.pose_width), np.float32)
@@ -71,22 +105,24 @@ class Pipeline:
         self._scratch.clear()
 
     def _new_scratch(self) -> Work:
-        scene, vector = self.scene, WIDTH
-        sampled, overlay = aligned(scene.body.width * vector), aligned(scene.upper.width * vector)
-        curves, anchors = 4 * self.joints * vector, 4 * len(ANCHORS) * vector
-        posed, spare, queue = (
-            aligned(scene.pose_width * vector),
-            self.store.blank_tiles(1),
-            self.store.blank_tiles(1),
-        )
+        scene, tile = self.scene, self.store.blank_tiles
+        sampled, overlay = aligned(scene.body.width * WIDTH), aligned(scene.upper.width * WIDTH)
+        curves, anchors = 4 * self.joints * WIDTH, 4 * (GRIP + 1) * WIDTH
+        posed, spare, queue = aligned(scene.pose_width * WIDTH), tile(1), tile(1)
+        blocks: dict[str, type[Block]] = {
+            "mode": Modes, "moved": Moved, "ledge": Ledge, "signals": Signals, "drivers": Drivers,
+            "stride": Stride, "pick": Pick, "root": Placed,
+        }  # fmt: skip
         return Work(
-            dt=0, easing=0, settling=0, visible=0, signals=_floats(Signals), drivers=_floats(Drivers),
-            stride=_floats(Stride), pick=_floats(Pick), rows=aligned(max(len(sampled), len(overlay))),
-            sampled=sampled, local=sampled[:curves], curves=sampled[curves:],
-            pitches=sampled[curves + Curves.SIZE // 4 :], overlaid=0, overlay=overlay, anchors=overlay[:anchors],
-            changes=overlay[anchors:], posed=posed, joints=posed, root=_floats(Placed),
-            reaches=_floats(Reach, self.feet), starts=aligned(WIDTH, np.int64), spare_floats=spare, spare=spare,
-            queue_floats=queue, queue=queue, queue_starts=aligned(WIDTH, np.int64), clocks=aligned(64, np.int64),
+            **dict.fromkeys(("dt", "easing", "settling", "row", "busy", "overlaid"), 0),
+            **{name: _floats(kind) for name, kind in blocks.items()},
+            doll=aligned(scene.doll_size), contacts=_floats(Contact, POINTS), segments=_floats(Turn, SEGMENTS),
+            rows=aligned(max(len(sampled), len(overlay))), sampled=sampled, local=sampled[:curves],
+            curves=sampled[curves:], pitches=sampled[curves + Curves.SIZE // 4 :], overlay=overlay,
+            anchors=overlay[:anchors], changes=overlay[anchors:], posed=posed, joints=posed,
+            reaches=_floats(Reach, self.feet), starts=aligned(WIDTH, np.int64), spare_floats=spare,
+            spare=spare, queue_floats=queue, queue=queue, queue_starts=aligned(WIDTH, np.int64),
+            clocks=aligned(64, np.int64),
         )  # fmt: skip
 
     def fit(self) -> None:
@@ -94,6 +130,7 @@ class Pipeline:
         store, scene = self.store, self.scene
         if self._tiles is not store.tiles:
             self._tiles = scene.state = scene.agents = store.tiles
+            scene.pool = scene.dolls = store.dolls
             poses = aligned((store.capacity + 1) * scene.pose_width).reshape(-1, scene.pose_width)
             kept = min(len(poses), len(self.poses))
             poses[:kept] = self.poses[:kept]
@@ -106,6 +143,7 @@ class Pipeline:
         if self._stages != (self.logic, self.pose):
             addresses = [kernel.address for kernel in compiled([*self.logic, *self.pose, tick])]
             self.scene.logic, self.scene.pose = addresses[: len(self.logic)], addresses[len(self.logic) : -1]
+            self.scene.full_pose = [kernel.address for kernel in compiled(POSE[:-1])]
             self._stages = list(self.logic), list(self.pose)
         self.fit()
 

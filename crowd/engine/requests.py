@@ -13,7 +13,11 @@ from ..graph.graph import ROTATIONS, STANCES, Graph
 from ..graph.tuning import GAITS
 from ..kernels.state import NOWHERE
 
-_RANGES = {"closeness": (0.0, 1.0, ""), "look_pitch": (-np.pi / 2, np.pi / 2, "radians")}
+_RANGES = {
+    "stamina": (0.0, 1.0, ""),
+    "closeness": (0.0, 1.0, ""),
+    "look_pitch": (-np.pi / 2, np.pi / 2, "radians"),
+}
 
 
 def choices(graph: Graph) -> dict[str, Sequence[str]]:
@@ -53,7 +57,9 @@ def encode(wishes: Mapping[str, Any], count: int, graph: Graph) -> dict[str, Arr
         elif name in _RANGES:
             low, high, unit = _RANGES[name]
             encoded[name] = (
-                0 if given is None else checks.each(name, given, count, low=low, high=high, unit=unit)
+                float(name == "stamina")
+                if given is None
+                else checks.each(name, given, count, low=low, high=high, unit=unit)
             )
         else:
             raise ValueError(f"{name!r} cannot be requested; {suggest(name, [*named, 'look', *_RANGES])}")

@@ -1,11 +1,14 @@
 """The agents' state in memory, as numpy sees it: rows and named fields over the kernels' tiles."""
 
+import mmap
+import os
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats, Integers
+from ..arrays import Bools, Floats, Integers
+from ..kernels.scene import Ragdoll
 from ..kernels.simd import WIDTH, aligned, padded
 from ..kernels.state import MOST_FEET, NOWHERE, Agent
 
@@ -14,6 +17,7 @@ FIELDS = {name: (first, count) for name, first, count in Agent.columns()}
 _BLANK = {
     "size": 1,
     "tempo": 1,
+    "stamina": 1,
     "look": NOWHERE,
     "course": NOWHERE,
     "body.slots.0.weight": 1,
@@ -24,13 +28,16 @@ Rows = Integers | None  # None for all
 
 
 class Store:
-    def __init__(self, feet: int) -> None:
+    """`dolls` has a tile for each of `tiles`. The system gives it memory only where it is written."""
+
+    def __init__(self, feet: int, joints: int) -> None:
+        self.doll_fields = Ragdoll.FIELDS["first"].offset // (4 * WIDTH) + 4 * joints
         self.fields = FIELDS[f"feet.{feet}.start.point"][0] if feet < MOST_FEET else Agent.SIZE // (4 * WIDTH)
         self.blank = np.zeros(self.fields, np.float32)
         for name, value in (_BLANK | {f"feet.{k}.swing": 1 for k in range(feet)}).items():
             self.blank[FIELDS[name][0]] = value
         self.count = 0
-        self.tiles = self.blank_tiles(1)
+        self.tiles, self.dolls = self.blank_tiles(1), self._empty_dolls(1)
 
     @property
     def capacity(self) -> int:
@@ -41,6 +48,25 @@ class Store:
         tiles[:] = self.blank[:, None]
         return tiles
 
+    def _empty_dolls(self, count: int) -> Floats:
+        """With one more tile, for the lanes that nobody wants."""
+        size = (count + 1) * self.doll_fields * WIDTH
+        # Not numpy's own memory, for which it asks for huge pages.
+        pages = (
+            mmap.mmap(-1, 4 * size, flags=mmap.MAP_PRIVATE) if os.name == "posix" else mmap.mmap(-1, 4 * size)
+        )
+        return np.frombuffer(pages, np.float32).reshape(count + 1, -1, WIDTH)
+
+    def limp(self, rows: Rows = None) -> Bools:
+        """Whether agents have a ragdoll."""
+        return (self.read("action.limp", rows) > 0) | (self.read("action.limp_ticks", rows) == 1)
+
+    def move(self, sources: Integers, targets: Integers) -> None:
+        limp = self.limp(sources)
+        self.put(targets, self.take(sources))
+        a, b = sources[limp], targets[limp]
+        self.dolls[b // WIDTH, :, b % WIDTH] = self.dolls[a // WIDTH, :, a % WIDTH]
+
     def resize(self, count: int) -> None:
         """New rows are blank. Memory grows by an eighth more than is needed, and shrinks at a quarter."""
         if count < self.count:
@@ -49,7 +75,9 @@ class Store:
             tiles = self.blank_tiles(max(padded(count + (count // 8 if self.count else 0)) // WIDTH, 1))
             kept = min(len(tiles), len(self.tiles))
             tiles[:kept] = self.tiles[:kept]
-            self.tiles = tiles
+            dolls, fallen = self._empty_dolls(len(tiles)), np.unique(np.flatnonzero(self.limp()) // WIDTH)
+            dolls[fallen] = self.dolls[fallen]
+            self.tiles, self.dolls = tiles, dolls
         self.count = count
 
     def take(self, rows: Integers) -> Floats:

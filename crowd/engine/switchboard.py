@@ -74,7 +74,7 @@ class Switchboard:
         rows = scene.body.bank.reshape(-1, scene.body.width)[int(first.row) :][: int(first.frames) + 1]
         scene.neutral = rows[:, : 4 * len(self._regions) + _CURVES["foot_ik"]].mean(axis=0)
         layered = [self._regions[joint] for joint in scene.rig.layered]
-        owners = np.array([*np.repeat(self._anchors, 4), *np.repeat(layered, 8)])
+        owners = np.array([*np.repeat([*self._anchors, "left_arm"], 4), *np.repeat(layered, 8)])
         regions = {region: np.flatnonzero(owners == region) for region in REGIONS}
         scene.overlay_gates = _gates({"layering": np.arange(len(owners)), **regions})
         self._work = self._pipeline._new_scratch()
@@ -87,7 +87,12 @@ class Switchboard:
         room, width = padded(count), self.scene.pose_width
         tiles, poses = pipeline.store.blank_tiles(room // WIDTH), aligned((room + 1) * width)
         tiles[:] = pipeline.store.take(row)[0][:, None]
+        dolls = aligned(room // WIDTH * self.scene.doll_size + self.scene.doll_size).reshape(
+            room // WIDTH + 1, -1, WIDTH
+        )
+        dolls[:] = pipeline.store.dolls[row[0] // WIDTH, :, row[0] % WIDTH, None]
         own = {
+            "pool": dolls, "dolls": dolls,
             "count": count, "state": tiles, "agents": tiles, "dt": 0, "remaining": 0, "opening": 1,
             "posing": 1, "eyes": [], "timed": 0, "next_tile": aligned(8, np.int64), "poses": poses,
             "posed": aligned(room, np.uint8), "contacts": aligned(room * pipeline.feet, np.uint8),

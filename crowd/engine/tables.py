@@ -1,26 +1,29 @@
 """Compiles a character, a graph and a tuning into the tables that kernels read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats
 from ..content import quaternions
 from ..content.character import LEG_PARTS, Character
+from ..content.human.rig import human_skeleton
+from ..content.props import PROPS
 from ..content.regions import CURVES
 from ..graph.document import suggest
 from ..graph.graph import Graph
 from ..graph.guards import Test
-from ..graph.machine import Leaf
+from ..graph.machine import Leaf, mode_of
+from ..graph.poses import keyed_clip
 from ..graph.tuning import Keys, Tuning
 from ..kernels import tables as t
 from ..kernels.scene import ANCHORS, Drivers, Signals
-from .banks import Playable, body_bank, overlay_bank
+from .banks import Bank, Playable, body_bank, overlay_bank
+from .dolls import arm_joints, doll_table, segments
 
-ADULT_HIP = 0.92  # m: the height of the hips that the tuning's lengths are for
 _SIGNALS = {name: at for name, at, _ in Signals.columns()}
 _DRIVERS = {name: at for name, at, _ in Drivers.columns()}
 _LANDINGS = {"left": 0.0, "right": 0.5, "front_left": 0.25, "front_right": 0.75}
@@ -55,6 +58,9 @@ def _tuning(tuning: Tuning) -> t.Tuning:
         lean=curves["lean_curve"],
         rotation_rate=curves["rotation_rate_curve"],
         stop=curves["stop_deceleration_curve"],
+        stamina_sprint=curves["stamina_sprint_curve"],
+        stamina_lean=curves["stamina_lean_curve"],
+        stamina_stop=curves["stamina_stop_curve"],
         **tuning.settings | {"tilt": np.tan(tuning.settings["tilt"])},
     )
 
@@ -72,13 +78,35 @@ def _term(tests: Sequence[Test], triggers: Sequence[str]) -> t.Term:
     return t.Term(conditions=conditions, triggers=sum(used))
 
 
-def _state(leaf: Leaf, graph: Graph, tuning: Tuning, motion: int) -> t.State:
+def _state(leaf: Leaf, graph: Graph, motion: int) -> t.State:
     transitions = [
         t.Transition(terms=[_term(tests, graph.triggers) for tests in guard], target=target, blend=blend)
         for guard, target, blend in leaf.transitions
     ]
+    return t.State(transitions=transitions, motion=motion)
+
+
+def _mode(leaf: Leaf, tuning: Tuning) -> tuple[tuple[str, float], ...]:
     model = leaf.settings["model"].choice(tuning.models) if "model" in leaf.settings else "stand"
-    return t.State(transitions=transitions, motion=motion, model=list(tuning.models).index(model))
+    return (("model", list(tuning.models).index(model)), *mode_of(leaf).items())
+
+
+def _layer(
+    leaves: Sequence[Leaf], graph: Graph, played: Sequence[int], bank: Bank, modes: Sequence[Any] = ()
+) -> t.Layer:
+    distinct = list(dict.fromkeys(modes))
+    lookup = [
+        (index, motion.duration * motion.loops, motion.duration, distinct.index(modes[k]) if modes else 0)
+        for k, (index, motion) in enumerate((index, bank.motions[index]) for index in played)
+    ]
+    return t.Layer(
+        states=[_state(leaf, graph, motion) for leaf, motion in zip(leaves, played, strict=True)],
+        motions=bank.motions,
+        modes=[t.Mode(**dict(mode)) for mode in distinct],
+        lookup=lookup,
+        bank=bank.rows,
+        width=bank.rows.shape[1],
+    )
 
 
 def _bone(vector: Floats) -> t.Bone:
@@ -103,7 +131,7 @@ def _leg(character: Character, name: str) -> t.Leg:
 def _additives(character: Character, graph: Graph) -> list[t.Additive]:
     skeleton, entries = character.skeleton, []
     joints = {name: k for k, name in enumerate(skeleton.names)} | dict(skeleton.roles)
-    roles = Character.human().skeleton.roles
+    roles = human_skeleton().roles
     for driver, node, (x, y, z) in graph.additives:
         name = str(node.place[-1])
         if name not in joints and name not in roles:
@@ -115,44 +143,72 @@ def _additives(character: Character, graph: Graph) -> list[t.Additive]:
     return sorted(entries, key=lambda entry: entry.joint)
 
 
+def _arms(character: Character) -> list[t.Arm]:
+    below, arms = character.skeleton.below, []
+    for shoulder, elbow, wrist in arm_joints(character):
+        upper, lower = (
+            [j for j in below(a) if j not in below(b)] for a, b in ((shoulder, elbow), (elbow, wrist))
+        )
+        arms.append(
+            t.Arm(
+                shoulder=shoulder,
+                elbow=elbow,
+                wrist=wrist,
+                joints=below(shoulder)[1:],
+                upper=upper,
+                lower=lower,
+            )
+        )
+    return arms
+
+
 def _rig(character: Character, graph: Graph, layered: list[int], anchored: set[str]) -> t.Rig:
-    skeleton, roles = character.skeleton, character.skeleton.roles
+    skeleton, roles, carriers = character.skeleton, character.skeleton.roles, segments(character)
     anchors = {roles[role]: k for k, role in enumerate(ANCHORS) if role in anchored}
     joints = [
-        t.Joint(parent=int(parent), x=x, y=y, z=z, anchor=anchors.get(k, -1))
+        t.Joint(parent=int(parent), x=x, y=y, z=z, anchor=anchors.get(k, -1), segment=carriers[k])
         for k, (parent, (x, y, z)) in enumerate(zip(skeleton.parents, skeleton.offsets, strict=True))
     ]
     return t.Rig(
         joints=joints,
         legs=[_leg(character, leg) for leg in character.legs],
+        arms=_arms(character),
+        doll=doll_table(character),
         additives=_additives(character, graph),
         shoulders=[roles[role] for role in ("left_shoulder", "right_shoulder") if role in roles],
         layered=layered,
         height=skeleton.height,
-        stature=skeleton.rest[roles["left_hip"], 2] / ADULT_HIP,
+        stature=character.stature,
     )
 
 
-def _overlay(character: Character, leaf: Leaf) -> tuple[Playable, dict[str, float]]:
-    motion = character.motions[leaf.settings["motion"].choice(character.motions)]
+def _overlay(motions: Mapping[str, Playable], leaf: Leaf) -> tuple[Playable, dict[str, float]] | None:
+    if "motion" not in leaf.settings:
+        return None
     layers = leaf.settings["layers"].only(*CURVES).items() if "layers" in leaf.settings else ()
-    return motion, {name: node.number(0, 1) for name, node in layers}
+    return motions[leaf.settings["motion"].choice(motions)], {
+        name: node.number(0, 1) for name, node in layers
+    }
 
 
 @lru_cache(maxsize=8)
 def compile_tables(character: Character, graph: Graph, tuning: Tuning) -> Tables:
-    played = [leaf.settings["motion"].choice(character.motions) for leaf in graph.states]
+    motions = {
+        **character.motions,
+        **{name: keyed_clip(node, character) for name, node in graph.motions.items()},
+    }
+    played = [leaf.settings["motion"].choice(motions) for leaf in graph.states]
     names = tuple(dict.fromkeys(played))
-    motions, bank, width = body_bank(character, [character.motions[name] for name in names])
-    states = [
-        _state(leaf, graph, tuning, names.index(name))
-        for leaf, name in zip(graph.states, played, strict=True)
-    ]
-    body = t.Layer(states=states, motions=motions, bank=bank, width=width)
+    modes = [_mode(leaf, tuning) for leaf in graph.states]
+    bank = body_bank(character, [motions[name] for name in names])
+    body = _layer(graph.states, graph, [names.index(name) for name in played], bank, modes)
 
-    overlays = [_overlay(character, leaf) for leaf in graph.overlay_states[2:]]
-    motions, bank, width, layered = overlay_bank(character, overlays, character.motions[names[0]])
-    states = [_state(leaf, graph, tuning, max(k - 1, 0)) for k, leaf in enumerate(graph.overlay_states)]
-    upper = t.Layer(states=states, motions=motions, bank=bank, width=width)
-    anchored = {role for k, role in enumerate(ANCHORS) if bank[:, 4 * k : 4 * k + 4].any()}
+    leaves = graph.overlay_states
+    for node in (leaf.settings["prop"] for leaf in leaves if "prop" in leaf.settings):
+        node.choice(PROPS)
+    bank, layered = overlay_bank(
+        character, [_overlay(motions, leaf) for leaf in leaves[1:]], motions[names[0]]
+    )
+    upper = _layer(leaves, graph, [0, *range(len(leaves) - 1)], bank)
+    anchored = {role for k, role in enumerate(ANCHORS) if bank.rows[:, 4 * k : 4 * k + 4].any()}
     return Tables(body, upper, _rig(character, graph, layered, anchored), _tuning(tuning), names)

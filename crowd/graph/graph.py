@@ -12,7 +12,9 @@ from .machine import Leaf, body_machine, overlay_machine
 STANCES = ("stand", "crouch")
 ROTATIONS = ("velocity", "looking", "aiming")
 VARIABLES = (
-    "speed", "wanted_speed", "gait", "stepping", "turn_rate", "stance", "rotation", "overlay", "time", "remaining",
+    "speed", "wanted_speed", "gait", "stepping", "turn_rate", "stance", "rotation", "overlay", "time",
+    "remaining", "stamina", "grounded", "vertical_speed", "impact", "time_to_land", "jumps_left", "headroom",
+    "ledge", "room", "vault", "sideways", "submerged", "seated", "face_up",
 )  # fmt: skip
 DRIVERS = ("lean_forward", "lean_left", "twist", "look_yaw", "look_pitch", "closeness", "posture", "slope")
 MOST_TRIGGERS = 24  # the bits of a float32
@@ -36,10 +38,21 @@ class Graph:
     overlays: tuple[str, ...] = field(init=False, compare=False)
     triggers: tuple[str, ...] = field(init=False, compare=False)
     additives: tuple[Additive, ...] = field(init=False, compare=False)
+    motions: dict[str, Node] = field(init=False, compare=False)  # those that it keys itself
 
     def __post_init__(self) -> None:
         own = Node.parse(self.text, self.source)
-        own.only("format_version", "extends", "initial", "triggers", "states", "overlays", "additives")
+        own.only(
+            "format_version",
+            "extends",
+            "initial",
+            "triggers",
+            "states",
+            "transitions",
+            "overlays",
+            "additives",
+            "motions",
+        )
         roots = [own]
         if own.get("extends", True).flag():
             roots.insert(0, Node.parse(files(__package__).joinpath("graph.toml").read_text(), "graph.toml"))
@@ -56,6 +69,7 @@ class Graph:
             ("overlay_states", overlay_machine(roots, words)),
             ("overlays", names["overlay"]),
             ("triggers", triggers),
+            ("motions", dict(pair for root in roots for pair in root.get("motions", {}).items())),
             ("additives", _additives(roots)),
         ):
             object.__setattr__(self, name, value)

@@ -11,7 +11,9 @@ BLEND = 0.25  # s, where a transition names none
 DEEPEST = 8
 MOST_STATES = 1000
 _STRUCTURE = ("initial", "states", "transitions")
-_BODY_SETTINGS = ("motion", "model")
+MOVEMENTS = ("ground", "air", "root", "swim", "mantle", "hang", "ragdoll", "seat")
+_FLAGS = ("planted", "steering", "align", "upper_body", "grabs")
+_BODY_SETTINGS = ("motion", "model", "movement", "capsule", "launch", *_FLAGS)
 _OVERLAY_SETTINGS = ("motion", "layers", "blend", "prop")
 
 
@@ -27,7 +29,29 @@ class Leaf(NamedTuple):
     transitions: list[Transition]  # those of outer states come first
 
 
-@dataclass
+def mode_of(leaf: Leaf) -> dict[str, float]:
+    """How a state moves: its settings as numbers, with the defaults of its kind of movement."""
+    given = leaf.settings
+    movement = given["movement"].choice(MOVEMENTS) if "movement" in given else "ground"
+    flags = {
+        "planted": movement == "ground",
+        "steering": movement in ("ground", "air", "swim"),
+        "align": False,
+        "upper_body": movement in ("ground", "air", "seat"),
+        "grabs": False,
+    } | {name: given[name].flag() for name in _FLAGS if name in given}
+    if "launch" in given and given["launch"].number(0, 30) and movement != "air":
+        given["launch"].refuse('needs movement = "air" in the same state')
+    return {
+        "movement": MOVEMENTS.index(movement),
+        "free": not flags.pop("planted"),
+        "capsule": given["capsule"].number(0.1, 1) if "capsule" in given else 1.0,
+        "launch": given["launch"].number() if "launch" in given else 0.0,
+        **flags,
+    }
+
+
+@dataclass(eq=False)
 class _State:
     name: str
     node: Node
@@ -85,17 +109,21 @@ def _flatten(root: _State, order: list[_State], words: Vocabulary, first: int) -
     if len(order) > MOST_STATES:
         root.node.refuse(f"has {len(order)} states; the most is {MOST_STATES}")
     numbers, leaves = {state.name: first + k for k, state in enumerate(order)}, []
+    guards: dict[int, Guard] = {}
     for state in order:
         settings, transitions = {}, []
         for owner in state.lineage():
             settings |= owner.settings
             for node in owner.transitions:
-                target = owner.find(node.only("to", "when", "blend")["to"])
-                guard, blend = compile_guard(node["when"], words), node.get("blend", BLEND).number(0, 10)
+                target = owner.find(node.only("from", "to", "when", "blend")["to"])
+                sources = [owner.find(name) for name in node.get("from", []).elements()] or [owner]
+                if not any(source in state.lineage() for source in sources):
+                    continue
+                if id(node) not in guards:
+                    guards[id(node)] = compile_guard(node["when"], words)
                 if owner is state or target not in state.lineage():  # an outer rule does not restart its goal
-                    transitions.append(Transition(guard, numbers[target.entry().name], blend))
-        if "motion" not in settings:
-            state.node.refuse('has no motion; add one, as in motion = "idle"')
+                    blend = node.get("blend", BLEND).number(0, 10)
+                    transitions.append(Transition(guards[id(node)], numbers[target.entry().name], blend))
         leaves.append(Leaf(state.name, settings, transitions))
     return leaves
 
@@ -116,22 +144,25 @@ def body_machine(roots: list[Node], words: Vocabulary) -> tuple[Leaf, ...]:
     for node in roots:
         root.read_children(node.get("states", {}), _BODY_SETTINGS)
         root.settings |= {"initial": node["initial"]} if "initial" in node else {}
+        root.transitions[:0] = node.get("transitions", []).elements()
     if not root.children:
         root.node.refuse("has no states; add one, as in [states.locomotion]")
     entry = root.entry()
     order = sorted(root.leaves(), key=lambda state: state is not entry)
     leaves = _flatten(root, order, words, 0)
+    for leaf, state in zip(leaves, order, strict=True):
+        mode_of(leaf)
+        if "motion" not in leaf.settings:
+            state.node.refuse('has no motion; add one, as in motion = "idle"')
     _check_reached(leaves, order)
     return tuple(leaves)
 
 
 def overlay_machine(roots: list[Node], words: Vocabulary) -> tuple[Leaf, ...]:
-    """State 0 has no overlay. Every change of overlay passes through state 1, within the tick."""
+    """Agents begin in state 0, which has no overlay. Every change of overlay passes through state 1, within the tick."""
     root, names = _State("", roots[-1]), words.names["overlay"]
     for node in roots:
         root.read_children(node.get("overlays", {}), _OVERLAY_SETTINGS)
-    if names[0] in root.children:
-        root.children[names[0]].node.refuse("is the name for no overlay; choose another")
 
     def leave(overlay: int) -> Transition:
         other = [(Test("overlay", None, -1, overlay - 1),), (Test("overlay", None, overlay + 1, len(names)),)]
@@ -141,12 +172,13 @@ def overlay_machine(roots: list[Node], words: Vocabulary) -> tuple[Leaf, ...]:
     leaves = _flatten(root, order, words, 2)
     for leaf in leaves:
         leaf.transitions.insert(0, leave(names.index(leaf.name.partition(".")[0])))
-    choices = [Transition([(Test("overlay", None, 0, 0),)], 0, 0.4)]
-    for k, name in enumerate(names[1:], 1):
-        overlay = root.children[name]
+    choices = [] if names[0] in root.children else [Transition([(Test("overlay", None, 0, 0),)], 0, 0.4)]
+    for name, overlay in root.children.items():
+        k = names.index(name)
         blend = overlay.settings["blend"].number(0, 10) if "blend" in overlay.settings else 0.4
         entry = 2 + next(at for at, state in enumerate(order) if state is overlay.entry())
         choices.append(Transition([(Test("overlay", None, k, k),)], entry, blend))
-    leaves[:0] = [Leaf(names[0], {}, [leave(0)]), Leaf(names[0], {}, choices)]
+    opening = Transition([()], 1, 0.0) if names[0] in root.children else leave(0)
+    leaves[:0] = [Leaf("", {}, [opening]), Leaf(".", {}, choices)]
     _check_reached(leaves, order)
     return tuple(leaves)

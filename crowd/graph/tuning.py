@@ -18,6 +18,9 @@ _CURVES = {
     "lean_curve": (("acceleration", 0, 1000), ("angle_deg", 0, 45)),
     "rotation_rate_curve": (("gait", 0, 3), ("rate_deg", 0, 3600)),
     "stop_deceleration_curve": (("time", 0, 60), ("braking", 0.05, 20)),
+    "stamina_sprint_curve": (("stamina", 0, 1), ("speed", 0, 1)),
+    "stamina_lean_curve": (("stamina", 0, 1), ("lean", 0, 4)),
+    "stamina_stop_curve": (("stamina", 0, 1), ("time", 0.2, 5)),
 }
 _SETTINGS = {
     "foot_ik_targets": {
@@ -28,6 +31,9 @@ _SETTINGS = {
         "tilt_deg": (0, 70),
     },
     "capsule": {"radius": (0.05, 0.6), "step_height": (0.05, 1.0)},
+    "air": {"gravity": (0.5, 50), "jumps": (0, 10)},
+    "mantle": {"reach": (0.1, 2), "highest": (0.5, 4)},
+    "stamina": {"drain": (0, 10), "recovery": (0, 10)},
 }
 # Nobody means so few degrees by these, so a largest value below the figure was given in radians.
 _FEWEST_DEGREES = {"angle_deg": 1.6, "rate_deg": 20.0, "tilt_deg": 1.6, "toe_out_deg": 0.5}
@@ -133,6 +139,8 @@ def _check_stops(node: Node, models: dict[str, Model], curves: dict[str, Keys]) 
     """The curve must last until the last stride of a stop from top speed."""
     last_stride, dt = 0.5, 0.02  # s
     for name, model in models.items():
+        if name == "air":  # where nobody stops
+            continue
         speed, time = model.speeds[-1], 0.0
         while speed > 0 and time < 60:
             braking = np.interp(np.interp(speed, *curves["gait_curve"]), *model.braking)

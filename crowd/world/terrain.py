@@ -30,6 +30,7 @@ class Terrain:
         self._floor: float | None = None
         self._field: tuple[Floats, float, Floats] | None = None  # heights, spacing, corner
         self._mesh: tuple[Floats, Integers] | None = None
+        self._waters: Floats = np.empty((0, 2, 3))
 
     def __repr__(self) -> str:
         if self._field:
@@ -123,6 +124,18 @@ class Terrain:
         return cls._solid(solids.wall(line, checks.number("base", base), height, thickness))
 
     @classmethod
+    def water(cls, low: ArrayLike, high: ArrayLike) -> "Terrain":
+        """A box of water between two opposite corners (x, y, z), to add to the ground that holds it."""
+        terrain = cls()
+        terrain._waters = np.sort([checks.point("low", low), checks.point("high", high)], axis=0)[None]
+        return terrain
+
+    @property
+    def waters(self) -> Floats:
+        """(boxes, 2, 3): the low and the high corner of each."""
+        return self._waters.copy()
+
+    @classmethod
     def _solid(cls, mesh: tuple[Floats, Integers]) -> "Terrain":
         """Solids stand on the floor z = 0, or on their own base if that is lower."""
         terrain = cls.from_mesh(*mesh)
@@ -132,9 +145,15 @@ class Terrain:
     def __add__(self, other: "Terrain") -> "Terrain":
         if not isinstance(other, Terrain):
             return NotImplemented
-        mesh = solids.joined([self.triangles(), other.triangles()])
-        terrain = Terrain.from_mesh(*mesh) if len(mesh[1]) else Terrain()
-        terrain._floor = min(self.floor, other.floor)
+        parts = [part for part in (self, other) if part._mesh or part._field or part._floor is not None]
+        if len(parts) < 2:
+            terrain = Terrain()
+            terrain.__dict__.update((parts[0] if parts else self).__getstate__())
+        else:
+            mesh = solids.joined([self.triangles(), other.triangles()])
+            terrain = Terrain.from_mesh(*mesh) if len(mesh[1]) else Terrain()
+            terrain._floor = min(self.floor, other.floor)
+        terrain._waters = np.concatenate([self._waters, other._waters])
         return terrain
 
     @cached_property
@@ -186,14 +205,17 @@ class Terrain:
         from ..engine.ground import field_table, level_table, mesh_table
 
         if self._field:
-            return field_table(*self._field, origin)
-        if self._mesh:
+            table = field_table(*self._field, origin)
+        elif self._mesh:
             corners = self._mesh[0][self._mesh[1]] - origin
-            return mesh_table(corners, sort_into_grid(corners), self.floor - origin[2])
-        return level_table(0.0 if self._floor is None else self._floor - origin[2])
+            table = mesh_table(corners, sort_into_grid(corners), self.floor - origin[2])
+        else:
+            table = level_table(0.0 if self._floor is None else self._floor - origin[2])
+        table.waters = self._waters - origin
+        return table
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: self.__dict__[name] for name in ("_floor", "_field", "_mesh")}
+        return {name: self.__dict__[name] for name in ("_floor", "_field", "_mesh", "_waters")}
 
 
 def _run(start: ArrayLike, end: ArrayLike, width: float) -> tuple[Floats, Floats, float]:

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ..character import Character
+from ..character import Character, Socket
 from ..clip import BlendSpace, Clip
 from ..quaternions import vectors
 from ..skin import Skin
 from .cycles import TOE_OUT, blend_space, gait_tables
+from .keyed import keyed_motions
 from .puppet import STANDING, Arm, Figure, Leg, pose, turned
 from .rig import HEEL, TIP, human_skeleton
 
@@ -27,13 +28,6 @@ def _idle() -> Clip:
     return Clip(*pose(figure), 12.0)
 
 
-def _rifle() -> Clip:
-    right = Arm(wrist=(0.17, 0.12, 1.17), curl=70)
-    left = Arm(wrist=(0.37, 0.0, 1.16), curl=60, palm=-60)
-    rotations, pelvis = pose(Figure(arms=(left, right)))
-    return Clip(np.stack([rotations] * 2), np.stack([pelvis] * 2), 1.0, curves={"arms": 1, "hands": 1})
-
-
 def _skin() -> Skin:
     from .body import human_skin
 
@@ -44,7 +38,16 @@ def human_character() -> Character:
     motions: dict[str, Clip | BlendSpace] = {
         name: blend_space(table) for name, table in gait_tables().items()
     }
-    motions |= {"idle": _idle(), "rifle": _rifle()}
+    motions |= {"idle": _idle(), **keyed_motions("actions.toml"), **keyed_motions("overlays.toml")}
     skeleton = human_skeleton()
     ball = skeleton.rest[skeleton.roles["left_toe"], 0]
-    return Character(skeleton, motions, name="human", make_skin=_skin, sole=(HEEL - ball, TIP - ball))
+    along_fingers = (0.0, 0.5**0.5, 0.0, 0.5**0.5)
+    sockets = {
+        "right_hand": Socket(skeleton.roles["right_wrist"], (0.0, 0.025, -0.08), along_fingers),
+        "left_hand": Socket(skeleton.roles["left_wrist"], (0.0, -0.025, -0.08), along_fingers),
+        "camera": Socket(skeleton.roles["head"], (0.09, 0.0, 0.05)),
+        "back": Socket(skeleton.roles["chest"], (-0.12, 0.0, 0.0)),
+        "seat": Socket(skeleton.roles["chest"], (-0.11, 0.0, 0.13)),
+    }
+    sole = (HEEL - ball, TIP - ball)
+    return Character(skeleton, motions, name="human", make_skin=_skin, sole=sole, sockets=sockets)

@@ -29,7 +29,11 @@ class Arm:
     spread: ArrayLike = 6.5
     inward: ArrayLike = 8.0  # about the upper arm
     elbow: ArrayLike = 13.0
-    wrist: ArrayLike | None = None  # (3,) m, in the root's frame; replaces the four angles
+    wrist: ArrayLike | None = None  # (3,) m, in the root's frame
+    hold: ArrayLike = 1.0  # how far the wrist's place and `grip` replace the angles
+    grip: ArrayLike | None = (
+        None  # (3,) from a pistol grip that points forward: palm down, tip up, turn inward
+    )
     pole: ArrayLike = (-0.5, 0.5, -0.7)  # where the elbow then points, in the chest's frame
     palm: ArrayLike = 15.0  # turned from facing the body toward facing down or back
     flex: ArrayLike = 4.0  # of the wrist, toward the palm
@@ -47,6 +51,11 @@ class Leg:
     pitch: ArrayLike = 0.0  # toes up
     yaw: ArrayLike = 0.0  # toes out
     knee_out: ArrayLike = 0.0
+    hold: ArrayLike = 1.0  # how far those replace the angles that follow
+    hip: ArrayLike = 4.0  # thigh forward
+    spread: ArrayLike = 0.0
+    knee: ArrayLike = 8.0
+    ankle: ArrayLike = 4.0  # toes up
 
 
 @dataclass
@@ -61,7 +70,14 @@ class Figure:
     legs: tuple[Leg, Leg] = field(default_factory=lambda: (Leg(), Leg()))
 
 
-def _between(a: Floats, b: Floats, share: float) -> Floats:
+def grip_frame(grip: ArrayLike, sign: float) -> Floats:
+    """The rotation of what a hand holds: its x axis runs along the fingers, and its z axis is the thumb's."""
+    down, up, inward = np.moveaxis(np.asarray(grip, float), -1, 0)
+    return turned(roll=sign * down, pitch=-up, yaw=-sign * inward)
+
+
+def _between(a: Floats, b: Floats, share: ArrayLike) -> Floats:
+    share = np.asarray(share, float)[..., None]
     return q.unit(a * (1 - share) + b * np.copysign(share, np.sum(a * b, axis=-1, keepdims=True)))
 
 
@@ -81,11 +97,10 @@ def _arm(arm: Arm, side: str, sign: float, chest: Floats, chest_place: Floats) -
         for part in ("clavicle", "shoulder", "elbow", "wrist")
     }
     clavicle = q.multiply(chest, turned(roll=np.multiply(sign, arm.shrug), yaw=np.multiply(-sign, arm.reach)))
-    if arm.wrist is None:
-        raised = q.multiply(turned(pitch=np.negative(arm.swing)), turned(roll=np.multiply(sign, arm.spread)))
-        upper = q.multiply(q.multiply(chest, raised), turned(yaw=np.multiply(-sign, arm.inward)))
-        lower = q.multiply(upper, turned(pitch=np.negative(arm.elbow)))
-    else:
+    raised = q.multiply(turned(pitch=np.negative(arm.swing)), turned(roll=np.multiply(sign, arm.spread)))
+    upper = q.multiply(q.multiply(chest, raised), turned(yaw=np.multiply(-sign, arm.inward)))
+    lower = q.multiply(upper, turned(pitch=np.negative(arm.elbow)))
+    if arm.wrist is not None:
         shoulder = chest_place + q.rotate(chest, offset["clavicle"]) + q.rotate(clavicle, offset["shoulder"])
         way = np.multiply(arm.wrist, (1, sign, 1)) - shoulder
         pole = q.rotate(chest, np.multiply(arm.pole, (1, sign, 1)))
@@ -93,11 +108,18 @@ def _arm(arm: Arm, side: str, sign: float, chest: Floats, chest_place: Floats) -
         back = q.rotate(frame, -X)
         twist = np.arctan2(np.sum(np.cross(back, pole) * -along, axis=-1), np.sum(back * pole, axis=-1))
         frame = q.multiply(frame, q.about(2, twist))
-        upper, lower = _limb(way, frame, -offset["elbow"][2], -offset["wrist"][2], -1)
+        reached, forearm = _limb(way, frame, -offset["elbow"][2], -offset["wrist"][2], -1)
+        elbow = _between(
+            q.multiply(q.inverse(upper), lower), q.multiply(q.inverse(reached), forearm), arm.hold
+        )
+        upper = _between(upper, reached, arm.hold)
+        lower = q.multiply(upper, elbow)
     bent = turned(
         roll=np.multiply(-sign, arm.flex), pitch=np.negative(arm.tilt), yaw=np.multiply(-sign, arm.palm)
     )
     hand = q.multiply(lower, bent)
+    if arm.grip is not None:
+        hand = _between(hand, q.multiply(grip_frame(arm.grip, sign), turned(pitch=-90)), arm.hold)
     fingers = q.multiply(hand, turned(roll=np.multiply(-sign, arm.curl)))
     return {"clavicle": clavicle, "shoulder": upper, "elbow": lower, "wrist": hand, "fingers": fingers}
 
@@ -115,7 +137,14 @@ def _leg(leg: Leg, side: str, sign: float, pelvis: Floats, place: Floats) -> dic
     thigh, shin = _limb(way, frame, -skeleton.offsets[knee, 2], -skeleton.offsets[ankle, 2], 1)
     hanging = np.degrees(0.7 * np.clip(ball[..., 2] / 0.075, 0, 2))  # toes stay on the ground while they can
     toes = q.multiply(heading, turned(pitch=np.minimum(np.negative(leg.pitch), hanging)))
-    return {"hip": thigh, "knee": shin, "ankle": foot, "toe": toes}
+    found = {"hip": thigh, "knee": shin, "ankle": foot, "toe": toes}
+    if np.all(np.equal(leg.hold, 1)):
+        return found
+    lifted = q.multiply(turned(pitch=np.negative(leg.hip)), turned(roll=np.multiply(sign, leg.spread)))
+    free = {"hip": q.multiply(pelvis, lifted)}
+    free["knee"] = q.multiply(free["hip"], turned(pitch=leg.knee))
+    free["ankle"] = free["toe"] = q.multiply(free["knee"], turned(pitch=np.negative(leg.ankle)))
+    return {part: _between(free[part], found[part], leg.hold) for part in found}
 
 
 def pose(figure: Figure) -> tuple[Floats, Floats]:

@@ -1,0 +1,61 @@
+"""Poses a body from its ragdoll, and blends from that into the get-up."""
+
+from .compiling import inline
+from .foot_ik import toward
+from .foot_targets import pitched
+from .physics import LEFT_HIP, RIGHT_HIP, turn_segments
+from .scene import Scene, Work
+from .simd import (
+    WIDTH, Vec, bits, ease, floats_of, inverse, lowest, mix, ramp, rotate, select, some, splat, store,
+)  # fmt: skip
+from .state import Agent
+
+POINTED = 0.7  # rad: a limp foot, once its shin lies level
+
+
+@inline
+def _fetch(scene: Scene, work: Work, todo: int) -> None:
+    copy = floats_of(work.doll)
+    for at in range(0, scene.doll_size, WIDTH):
+        store(copy, at, splat(0.0))
+    while todo:
+        k, todo = lowest(todo), todo & (todo - 1)
+        row = work.starts[k] // scene.pose_width
+        start = row // WIDTH * scene.doll_size + row % WIDTH
+        for at in range(0, scene.doll_size, WIDTH):
+            copy[at + k] = scene.pool[start + at]
+
+
+def limp(scene: Scene, agent: Agent, work: Work) -> None:
+    if not some(agent.action.busy > 0) or not some(agent.action.limp > 0):
+        return
+    rig, doll, placed, limp = scene.rig, work.doll, work.joints, agent.action.limp > 0
+    _fetch(scene, work, bits(limp))
+    turn_segments(rig.doll, doll, work)
+    share = ease(agent.action.limp, 0.0, 1.0)
+
+    # Blending from the parent keeps limbs on their own side, however far the two poses are apart.
+    for k in range(1, len(rig.joints)):
+        parent = rig.joints[k].parent
+        above = work.segments[rig.joints[parent].segment].rotation @ doll.first[parent].rotation
+        fallen = inverse(above) @ work.segments[rig.joints[k].segment].rotation @ doll.first[k].rotation
+        for leg in range(len(rig.legs)):
+            if k == rig.legs[leg].ankle:
+                level = ramp(rotate(above, Vec(0.0, 0.0, 1.0)).z, 0.9, 0.4) * ease(doll.age, 0.0, 0.5)
+                fallen = toward(fallen, pitched(splat(-POINTED)), level)
+        work.local[k].rotation = toward(inverse(placed[parent].rotation) @ placed[k].rotation, fallen, share)
+
+    turned = work.segments[0].rotation @ doll.first[0].rotation
+    hips = (doll.masses[LEFT_HIP].place + doll.masses[RIGHT_HIP].place) * 0.5
+    pelvis = hips - rotate(turned, Vec(rig.doll.hips_x, 0.0, rig.doll.hips_z) * agent.size)
+    pelvis += agent.position - work.root.position
+    placed[0].position = select(limp, mix(placed[0].position, pelvis, share), placed[0].position)
+    placed[0].rotation = select(limp, toward(placed[0].rotation, turned, share), placed[0].rotation)
+    for k in range(1, len(rig.joints)):
+        joint = rig.joints[k]
+        above_joint = placed[joint.parent]
+        position = (
+            above_joint.position + rotate(above_joint.rotation, Vec(joint.x, joint.y, joint.z)) * agent.size
+        )
+        placed[k].position = select(limp, position, placed[k].position)
+        placed[k].rotation = select(limp, above_joint.rotation @ work.local[k].rotation, placed[k].rotation)

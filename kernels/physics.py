@@ -1,0 +1,160 @@
+"""A tick of a tile of ragdolls: equal masses under position-based constraints, in small substeps."""
+
+from .compiling import inline, out_of_line, routine
+from .ground import probe
+from .scene import POINTS, Ragdoll, Scene, Work
+from .simd import (
+    Lanes, Mask, Vec, arc, clamp, cross, decay, dot, length, limit, maximum, minimum, mix, raised, ramp,
+    rotate, select, unit,
+)  # fmt: skip
+from .state import Agent
+from .support import water_above
+from .tables import Doll
+from .walls import slide
+
+SUBSTEPS = 4
+FRICTION = 0.8
+FASTEST = 60.0  # m/s
+LEFT_HIP, RIGHT_HIP, LEFT_SHOULDER, RIGHT_SHOULDER, SPINE, HEAD = range(6)
+
+
+@inline
+def _axes(doll: Ragdoll, frame: int, first: bool) -> tuple[Vec, Vec]:
+    """Across the hips or the shoulders, and from between them to the spine."""
+    left, right, spine = doll.masses[2 * frame], doll.masses[2 * frame + 1], doll.masses[SPINE]
+    if first:
+        return left.first - right.first, spine.first - (left.first + right.first) * 0.5
+    return left.place - right.place, spine.place - (left.place + right.place) * 0.5
+
+
+@routine
+def turn_segments(rig: Doll, doll: Ragdoll, work: Work) -> None:
+    """How each segment has turned since the body went limp: pelvis, chest, head, and two for each limb.
+
+    A limb takes its parent's turn and then the shortest one onto its points, so it never winds up.
+    """
+    out_of_line()
+    segments, masses = work.segments, doll.masses
+    for frame in range(2):
+        (across, along), (first_across, first_along) = _axes(doll, frame, False), _axes(doll, frame, True)
+        turned = doll.frames[frame].rotation
+        turned = arc(rotate(turned, first_along), along) @ turned
+        segments[frame].rotation = unit(
+            arc(cross(rotate(turned, first_across), along), cross(across, along)) @ turned
+        )
+    left, right, head = masses[LEFT_SHOULDER], masses[RIGHT_SHOULDER], masses[HEAD]
+    first, now = head.first - (left.first + right.first) * 0.5, head.place - (left.place + right.place) * 0.5
+    segments[2].rotation = arc(rotate(segments[1].rotation, first), now) @ segments[1].rotation
+    for k in range(len(rig.limbs)):
+        limb = rig.limbs[k]
+        turned, above = segments[limb.frame].rotation, masses[limb.root]
+        for part in range(2):
+            below = masses[limb.middle + part]
+            turned = arc(rotate(turned, below.first - above.first), below.place - above.place) @ turned
+            segments[3 + 2 * k + part].rotation, above = turned, below
+
+
+@inline
+def _keep_links(rig: Doll, doll: Ragdoll, size: Lanes) -> None:
+    for k in range(len(rig.links)):
+        link = rig.links[k]
+        a, b = doll.masses[link.a], doll.masses[link.b]
+        way = b.place - a.place
+        distance = maximum(length(way), 1e-6)
+        if link.longest:
+            error = 0.3 * (distance - clamp(distance, link.shortest * size, link.longest * size))
+        else:
+            error = distance - length(b.first - a.first)
+        pull = way * (0.5 * error / distance)
+        a.place, b.place = a.place + pull, b.place - pull
+
+
+@inline
+def _keep_limits(rig: Doll, doll: Ragdoll, work: Work) -> None:
+    for k in range(len(rig.cones)):
+        cone = rig.cones[k]
+        limb = rig.limbs[cone.limb]
+        frame = work.segments[limb.frame].rotation @ doll.first[rig.chest * limb.frame].rotation
+        axis, root, middle = (
+            rotate(frame, Vec(cone.x, cone.y, cone.z)),
+            doll.masses[limb.root],
+            doll.masses[limb.middle],
+        )
+        way = middle.place - root.place
+        push = axis * (0.1 * maximum(dot(way, axis) - cone.most * length(way), 0.0))
+        root.place, middle.place = root.place + push, middle.place - push
+    for k in range(len(rig.limbs)):
+        limb = rig.limbs[k]
+        root, middle, end = doll.masses[limb.root], doll.masses[limb.middle], doll.masses[limb.middle + 1]
+        upper = work.segments[3 + 2 * k].rotation @ doll.first[rig.points[limb.root].joint].rotation
+        hinge, lower = rotate(upper, Vec(0.0, 1.0, 0.0)), end.place - middle.place
+        bent = unit(cross(hinge, middle.place - root.place)) * limb.bend
+        lacking = maximum(0.15 * length(lower) - dot(lower, bent), 0.0)
+        push = (bent * (0.5 * lacking) - hinge * (limb.stiffness * dot(lower, hinge))) * (1 / 6)
+        root.place, middle.place, end.place = root.place + push, middle.place - push * 2.0, end.place + push
+
+
+@inline
+def _meet_surroundings(scene: Scene, agent: Agent, doll: Ragdoll, work: Work, awake: Mask) -> None:
+    """Once a tick, each point finds the plane that it will land on, and is turned aside by walls."""
+    for k in range(POINTS):
+        mass, contact = doll.masses[k], work.contacts[k]
+        radius, at = scene.rig.doll.points[k].radius * agent.size, agent.position + mass.place
+        move = mass.velocity.xy * work.dt
+        if len(scene.ground.wall_items):
+            allowed = slide(scene.ground, at, move, 0.02 - 0.2 * radius, radius, radius, awake)
+            allowed = select(
+                length(allowed - move) > 1e-6, limit(allowed, length(move) + 0.3 * work.dt), move
+            )
+            mass.velocity, move = mass.velocity + raised(allowed - move, 0.0) * (1 / work.dt), allowed
+        z, slope = probe(scene.ground, at + raised(move, 0.03), awake)
+        contact.normal = unit(raised(-limit(slope, 2.0), 1.0))
+        touch = z - agent.position.z + radius / contact.normal.z
+        # A point that starts below the ground comes out gently, and is not shot into the air.
+        contact.ground = raised(
+            mass.place.xy + move, minimum(touch, mass.place.z + length(move) + 0.6 * work.dt)
+        )
+        if len(scene.ground.waters):
+            wet = ramp(water_above(scene.ground, at), -0.1, 0.1)
+            mass.velocity = (
+                mass.velocity + Vec(0.0, 0.0, 1.1 * scene.tuning.gravity * wet * work.dt)
+            ) * decay(4 * wet * work.dt)
+
+
+@inline
+def mean_velocity(doll: Ragdoll) -> Vec:
+    total = Vec(0.0, 0.0, 0.0)
+    for k in range(POINTS):
+        total += doll.masses[k].velocity
+    return total * (1 / POINTS)
+
+
+@routine
+def simulate(scene: Scene, agent: Agent, doll: Ragdoll, work: Work, awake: Mask) -> None:
+    out_of_line()
+    rig, h = scene.rig.doll, work.dt / SUBSTEPS
+    _meet_surroundings(scene, agent, doll, work, awake)
+    kept = decay(h * (1.5 + 3 * ramp(doll.age, 1.0, 3.0)))  # of the motion of the parts against the whole
+    for _ in range(SUBSTEPS):
+        mean = mean_velocity(doll)
+        for k in range(POINTS):
+            mass = doll.masses[k]
+            work.contacts[k].before = mass.place
+            mass.place += (mix(mean, mass.velocity, kept) - Vec(0.0, 0.0, scene.tuning.gravity * h)) * h
+        turn_segments(rig, doll, work)
+        doll.frames[0].rotation, doll.frames[1].rotation = (
+            work.segments[0].rotation,
+            work.segments[1].rotation,
+        )
+        _keep_limits(rig, doll, work)
+        _keep_links(rig, doll, agent.size)
+        _keep_links(rig, doll, agent.size)
+        for k in range(POINTS):
+            mass, contact = doll.masses[k], work.contacts[k]
+            depth, moved = (
+                maximum(dot(contact.ground - mass.place, contact.normal), 0.0),
+                mass.place - contact.before,
+            )
+            slid = moved - contact.normal * dot(moved, contact.normal)
+            mass.place += contact.normal * depth - limit(slid, FRICTION * depth)
+            mass.velocity = limit((mass.place - contact.before) * (1 / h), FASTEST)

@@ -1,0 +1,21 @@
+"""Keeps a rider on the seat that the host gives."""
+
+from .scene import Scene, Work
+from .simd import Vec, has_bit, limit, select, some
+from .state import SEAT, SEATED, Agent
+
+
+def riding(scene: Scene, agent: Agent, work: Work) -> None:
+    seated = (work.mode.movement == SEAT) & has_bit(agent.control, SEATED)
+    if not work.busy or not some(seated):
+        return
+    way, mounting = agent.target - agent.position, agent.action.movement != SEAT
+    if work.settling:
+        return
+    place = select(mounting, agent.target, agent.target - way * (1 - work.dt / scene.remaining))
+    velocity = select(mounting, Vec(0.0, 0.0, 0.0), limit(way * (1 / scene.remaining), 100.0))
+    agent.position, agent.velocity = (
+        select(seated, place, agent.position),
+        select(seated, velocity, agent.velocity),
+    )
+    work.moved.intent = select(seated, velocity.xy, work.moved.intent)
