@@ -40,15 +40,8 @@ def inline(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """A part of a stage that is too large to repeat at every call."""
-    return njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
-
-
-def _out_of_line(_: Any) -> Any:
-    """Called first in a large routine, it stops LLVM from copying that into each caller, at great length."""
-    return types.none(), lambda context, into, signature, args: into.function.attributes.add("noinline")
-
-
-out_of_line = intrinsic(_out_of_line)
+    # Left unsaid, forceinline would be inherited from the first caller.
+    return njit(forceinline=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
 def _run_stage(_: Any, address: Any, scene: Any, agent: Any, work: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .compiling import inline, out_of_line, routine
+from .compiling import inline, routine
 from .ground import surface
 from .simd import Flat, Lanes, Mask, Vec, bits, lane, lowest, splat, with_lane
 from .state import Foot
@@ -22,7 +22,6 @@ def _fault(
     ground: Ground, at: Point, ahead: tuple[float, float], sole: tuple[float, float], top: float
 ) -> float:
     """How badly a foot fits. Ground through the sole is worse than an end in the air."""
-    out_of_line()
     x, y, level = at
     z, slope_x, slope_y = surface(ground, f32(x), f32(y), f32(top))
     rise, fault = (
@@ -46,7 +45,6 @@ def _search(
     ground: Ground, at: Point, ahead: tuple[float, float], sole: tuple[float, float], top: float, body: Point
 ) -> tuple[float, float]:
     """The best place near `at`: along the foot, or else toward the body, away from a wall or a drop."""
-    out_of_line()
     best, least = (at[0], at[1]), np.inf
     for k in range(2 * SHIFTS + 5):
         if k <= 2 * SHIFTS:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .compiling import inline, out_of_line, routine
+from .compiling import inline, routine
 from .simd import (
     Flat, Floats, Lanes, Mask, Record, Vec, bits, clamp, floor, gather_pair, lane, lowest, minimum, select,
     splat, with_lane,
@@ -48,7 +48,6 @@ def _crossing(t: Floats, at: int, x: float, y: float) -> tuple[bool, float, floa
 @routine
 def surface(ground: Ground, x: float, y: float, top: float) -> tuple[float, float, float]:
     """Height and slope of the highest surface below `top`; failing that, of the lowest above it."""
-    out_of_line()
     if ground.kind == HEIGHTFIELD:
         z, slope = _field(ground, Flat(x, y))
         return lane(z, 0), lane(slope.x, 0), lane(slope.y, 0)
@@ -66,7 +65,6 @@ def surface(ground: Ground, x: float, y: float, top: float) -> tuple[float, floa
 @routine
 def ceiling(ground: Ground, x: float, y: float, bottom: float) -> float:
     """The height of the lowest surface above `bottom`."""
-    out_of_line()
     lowest_found, cell = 1e9, cell_of(ground, x, y) if ground.kind > HEIGHTFIELD else -1
     if cell >= 0:
         for item in range(ground.starts[cell], ground.starts[cell + 1]):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .compiling import inline, out_of_line, routine
+from .compiling import inline, routine
 from .ground import ceiling, surface
 from .scene import Ledge, Scene
 from .simd import Flat, Mask, Vec, bits, lane, lowest, mask_of, select, with_lane
@@ -32,7 +32,6 @@ def top_at(ground: Ground, x: float, y: float, top: float) -> float:
 @routine
 def _edge(ground: Ground, at: Pair, way: Pair, reach: float, low: float, top: float) -> Pair:
     """The distance to the first face that rises above `low`, or -1, and the height of its top."""
-    out_of_line()
     before = top_at(ground, at[0], at[1], top)
     for sample in range(1, int(reach / STRIDE) + 1 if before < low else 0):
         near, far = (sample - 1) * STRIDE, sample * STRIDE
@@ -49,7 +48,6 @@ def _edge(ground: Ground, at: Pair, way: Pair, reach: float, low: float, top: fl
 
 @routine
 def is_clear(ground: Ground, x: float, y: float, low: float, high: float, radius: float) -> bool:
-    out_of_line()
     wall = nearest_wall(ground, f32(x), f32(y), f32(low), f32(high))[0]
     return wall >= min(radius, WIDEST) and ceiling(ground, f32(x), f32(y), f32(low)) > high
 
@@ -59,7 +57,6 @@ def _landing(
     ground: Ground, edge: tuple[float, float, float], inward: Pair, size: float, base: float
 ) -> tuple[int, float, float]:
     """0 for no room, 1 to stand on it, or 2 to vault it; and the distance and height of the end."""
-    out_of_line()
     x, y, z = edge
     depth = STRIDE
     while depth < (THICKEST + 0.1) * size:
@@ -102,7 +99,6 @@ def _landing(
 def _trace(
     scene: Scene, at: tuple[float, float, float], way: Pair, size: float, k: int, ledge_out: Ledge
 ) -> None:
-    out_of_line()
     ground, tuning = scene.ground, scene.tuning
     x, y, z = at
     low, top = z + tuning.step_height * size, z + tuning.highest * size

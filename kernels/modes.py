@@ -1,6 +1,6 @@
 """Looks up how each agent's state moves, and the curves of its clip that logic follows."""
 
-from .compiling import out_of_line, routine
+from .compiling import routine
 from .scene import Scene, Work
 from .simd import (
     Flat, Lanes, Mask, bits, clamp, floor, fraction, gather_pair, lane, lowest, mask_of, maximum, minimum,
@@ -54,7 +54,6 @@ def look_up_modes(scene: Scene, agent: Agent, work: Work, gait: Lanes) -> None:
 @routine
 def track_at(scene: Scene, agent: Agent, time: Lanes, column: int, wanted: Mask) -> Flat:
     """Two columns of the track of each wanted agent's state."""
-    out_of_line()
     found, todo = Flat(0.0, 0.0), bits(wanted)
     while todo:
         state = lane(agent.body.state, lowest(todo))

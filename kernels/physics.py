@@ -1,6 +1,6 @@
 """A tick of a tile of ragdolls: equal masses under position-based constraints, in small substeps."""
 
-from .compiling import inline, out_of_line, routine
+from .compiling import inline, routine
 from .ground import probe
 from .scene import POINTS, Ragdoll, Scene, Work
 from .simd import (
@@ -33,7 +33,6 @@ def turn_segments(rig: Doll, doll: Ragdoll, work: Work) -> None:
 
     A limb takes its parent's turn and then the shortest one onto its points, so it never winds up.
     """
-    out_of_line()
     segments, masses = work.segments, doll.masses
     for frame in range(2):
         (across, along), (first_across, first_along) = _axes(doll, frame, False), _axes(doll, frame, True)
@@ -131,7 +130,6 @@ def mean_velocity(doll: Ragdoll) -> Vec:
 
 @routine
 def simulate(scene: Scene, agent: Agent, doll: Ragdoll, work: Work, awake: Mask) -> None:
-    out_of_line()
     rig, h = scene.rig.doll, work.dt / SUBSTEPS
     _meet_surroundings(scene, agent, doll, work, awake)
     kept = decay(h * (1.5 + 3 * ramp(doll.age, 1.0, 3.0)))  # of the motion of the parts against the whole

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .compiling import inline, out_of_line, routine
+from .compiling import inline, routine
 from .ground import cell_of
 from .simd import Flat, Floats, Lanes, Mask, Vec, bits, lane, lowest, with_lane
 from .tables import Ground
@@ -32,7 +32,6 @@ def _nearest(t: Floats, at: int, x: float, y: float, low: float, high: float) ->
 @routine
 def nearest_wall(ground: Ground, x: float, y: float, low: float, high: float) -> tuple[float, float, float]:
     """The distance to the nearest wall between two heights, and the direction away from it."""
-    out_of_line()
     best, cell = (WIDEST, 0.0, 0.0), cell_of(ground, x, y)
     if cell >= 0:
         for item in range(ground.wall_starts[cell], ground.wall_starts[cell + 1]):
@@ -48,7 +47,6 @@ def _slide(
     ground: Ground, x: float, y: float, dx: float, dy: float, low: float, high: float, radius: float
 ) -> tuple[float, float]:
     """How much of a move is left after the walls have had their say."""
-    out_of_line()
     parts = int(np.sqrt(dx * dx + dy * dy) / (0.5 * radius)) + 1  # so that no wall is passed through
     to_x, to_y, touched = np.float64(x), np.float64(y), False
     for _ in range(parts):
