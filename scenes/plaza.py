@@ -9,7 +9,7 @@ from crowd.viewer import Scene
 
 from .steering import avoiding, toward
 
-ROOM = 5.0  # square metres for each person
+ROOM = 6.0  # square metres for each person
 HABITS = {"default": 0.78, "phone": 0.1, "suitcase": 0.05, "umbrella": 0.04, "box": 0.03}
 
 

@@ -16,9 +16,9 @@ from .ground import Ground
 from .panel import Panel, show_legend
 from .shapes import LEVELS, shapes
 
-_LEAST_PIXELS = (130.0, 55.0, 12.0, 4.0)  # an agent's height on screen at which each level starts
+_LEAST_PIXELS = (130.0, 55.0, 22.0, 7.0)  # an agent's height on screen at which each level starts
 _MESHES = 3  # the levels that are surfaces
-_SHARES = (1.0, 0.6, 0.6)  # of the triangles still unspent, for each of them, the coarsest served first
+_SHARES = (1.0, 0.6, 0.7, 0.3)  # of the triangles still unspent, for each level, the coarsest served first
 _TINTED = [PARTS.index(part) for part in ("top", "sleeves", "bottom")]
 
 
@@ -186,6 +186,9 @@ class CrowdActor:
                 agents[:, self._tinted] = self._coloring.colors[rows, None]
             if self._ground is not None and level < _MESHES:
                 agents[:, 8:] = self._ground.planes(self._roots.take(rows, axis=1).T)
+            elif level == len(LEVELS) - 1:  # However far away, a point stays a pixel wide and two high.
+                for column, least in (8, 7), (9, 2.5):
+                    agents[:, column] = np.maximum(least / self._pixels[rows], 1)
         show_legend(self.legend, self._renderer, self._coloring)
 
     def _choose_levels(self, project: Floats) -> Integers:
@@ -197,9 +200,9 @@ class CrowdActor:
         seen = self._drawable & (np.abs(x) < w + size * np.hypot(zoom_x, zoom_w))
         seen &= np.abs(y) < w + size * np.hypot(zoom_y, zoom_w)
         self._pixels = seen * size * (zoom_y * self._renderer.GetSize()[1] / 2) / np.maximum(w, 1e-3)
-        levels = len(LEVELS) - seen.astype(np.int8) - (self._pixels >= _LEAST_PIXELS[_MESHES])
+        levels = len(LEVELS) - seen.astype(np.int8)
         rows, unspent, paid = np.flatnonzero(seen), float(self.triangles), 0
-        for level in reversed(range(_MESHES)):
+        for level in reversed(range(len(_SHARES))):
             rows = rows[self._pixels[rows] >= _LEAST_PIXELS[level]]
             extra = max(1, self._batches[level].cost - paid)
             if len(rows) * extra > _SHARES[level] * unspent:

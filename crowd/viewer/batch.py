@@ -28,18 +28,16 @@ _EVERYWHERE = 1e7  # m: bounds that VTK never culls, since it cannot know where 
 # GCMCMatrix is always the identity, but VTK reports an error if a shader does not use it.
 _BODY = """
 vec3 place, normal;
-skinVertex(place, normal);
+skinVertex(MCDCMatrix, place, normal);
 vec4 vertex = GCMCMatrix * vec4(place, 1.0);
 vec3 shade = bodyColor(normal, MCDCMatrix);
 """
 _SHADOW = f"""
 vec3 place, normal;
-skinVertex(place, normal);
+skinVertex(MCDCMatrix, place, normal);
 vec4 vertex = GCMCMatrix * vec4(shadowOf(place, normal), 1.0);
 vec3 shade = lit({GROUND_COLOR}, skylight(normal));
 """
-# VTK's glyph mapper draws no vertex cells, so a point is a line that is stretched on the screen.
-_DOT = "gl_Position.y += (float(gl_VertexID) - 0.5) * 0.008 * gl_Position.w;"
 _SPARE = "if (texel(agentTexels, 3 * gl_InstanceID).x == 0.0) gl_Position = vec4(2.0, 2.0, 2.0, 1.0);"
 
 
@@ -94,7 +92,7 @@ class Batch:
 
     def __init__(self, skeleton: Skeleton, shape: Shape, shadow: Shape | None) -> None:
         self._joints = shape.joints
-        self._surface = shape.skin.triangles.shape[1] == 3
+        self._surface = shape.surface
         self._texels = {"rest": Texels(3), "agent": Texels(4), "position": Texels(3), "rotation": Texels(4)}
         self._texels["rest"].edit(len(shape.joints), 3)[:] = skeleton.rest[shape.joints]
         self._instances = pv.PolyData()
@@ -104,7 +102,7 @@ class Batch:
 
     def _actor(self, shape: Shape, code: str) -> Any:
         skin = shape.skin
-        order = np.argsort(-skin.weights, axis=1, kind="stable")
+        order = np.argsort(-skin.weights * shape.surface, axis=1, kind="stable")
         texels = Texels(4)
         vertices = texels.edit(len(skin.vertices), 5, 4)
         vertices[:, 0] = np.c_[skin.vertices, skin.parts]
@@ -112,14 +110,11 @@ class Batch:
         vertices[:, 3] = np.searchsorted(shape.joints, np.take_along_axis(skin.joints, order, axis=1))
         vertices[:, 4] = np.take_along_axis(skin.weights, order, axis=1)
 
-        cells = {
-            "faces" if self._surface else "lines": pv.CellArray.from_regular_cells(skin.triangles.copy())
-        }
         places = np.full((len(vertices), 3), _EVERYWHERE, np.float32)
         places[0] *= -1
         mapper = vtkGlyph3DMapper()
         mapper.SetInputData(self._instances)
-        mapper.SetSourceData(pv.PolyData(places, **cells))
+        mapper.SetSourceData(pv.PolyData.from_regular_faces(places, skin.triangles.copy()))
         mapper.ScalingOff()
         mapper.OrientOff()
         actor = pv.Actor()
@@ -128,7 +123,6 @@ class Batch:
         actor.PickableOff()
         actor.VisibilityOff()
         actor.prop.lighting = False
-        actor.prop.line_width = 2
         for name, data in (self._texels | {"shape": texels}).items():
             actor.prop.SetTexture(f"{name}Texels", data.texture)
         constants = {
@@ -137,13 +131,12 @@ class Batch:
             "INFLUENCES": np.count_nonzero(skin.weights, axis=1).max(),
             "SURFACE": int(self._surface),
         }
-        dot = len(shape.joints) == 1 and not self._surface
         header = "".join(f"#define {name} {value}\n" for name, value in constants.items())
         for stage, tag, text in (
             ("Vertex", "Glyph::Dec", "//VTK::Glyph::Dec\n" + header + shader("light") + shader("skinning")),
             ("Vertex", "Glyph::Impl", code),
             ("Vertex", "Color::Impl", "vertexColorVSOutput = vec4(shade, 1.0);"),
-            ("Vertex", "PositionVC::Impl", "//VTK::PositionVC::Impl\n" + (_DOT if dot else "") + _SPARE),
+            ("Vertex", "PositionVC::Impl", "//VTK::PositionVC::Impl\n" + _SPARE),
         ):
             replace = getattr(actor.GetShaderProperty(), f"Add{stage}ShaderReplacement")
             replace(f"//VTK::{tag}", True, text, False)
@@ -151,7 +144,8 @@ class Batch:
 
     def fill(self, rows: Integers, positions: Vectors, rotations: Vectors) -> Floats:
         """Draw these rows of a pose. Returns their (rows, 12) texels for the caller to fill: scale, the
-        colours of six parts, that of the skin's own part or -1, and the ground's normal and height."""
+        colours of six parts, that of the skin's own part or -1, and the ground's normal and height (for a
+        point, how much it is stretched across and up)."""
         count = self.count = len(rows)
         # VTK rebuilds all instances when their number changes, so a few are kept spare, with a scale of 0.
         if not count <= self._room <= count + count // 8 or not count:

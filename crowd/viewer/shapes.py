@@ -1,7 +1,8 @@
 """The shapes that stand for one agent, from its finest mesh down to a point."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,14 +16,35 @@ from ..content.skin import PARTS, Skin
 
 LEVELS = ("fine", "medium", "coarse", "lines", "point")
 
+# A biped's strokes: two roles, the part, and at each end the share of the way and the half width in heights.
+_FIGURE: tuple[Any, ...] = (
+    ("pelvis", "neck", "top", (-0.1, 0.08), (0.97, 0.095)),
+    ("neck", "head", "skin", (0.1, 0.03), (1.5, 0.05)),
+    ("neck", "head", "hair", (1.5, 0.054), (2.6, 0.04)),
+    *(
+        (f"{side}_{start}", f"{side}_{end}", *rest)
+        for side in ("left", "right")
+        for start, end, *rest in (
+            ("hip", "knee", "bottom", (-0.1, 0.05), (1.04, 0.034)),
+            ("knee", "ankle", "bottom", (0, 0.034), (1.15, 0.025)),
+            ("shoulder", "elbow", "top", (-0.1, 0.03), (1.04, 0.024)),
+            ("elbow", "wrist", "sleeves", (0, 0.023), (1.4, 0.016)),
+        )
+    ),
+)
 _LIMB_PARTS = {"hip": "bottom", "knee": "bottom", "ankle": "shoes", "wrist": "skin", "neck": "skin"}
 
 
 class Shape(NamedTuple):
-    """Triangles or lines, told apart by the width of `skin.triangles`."""
+    """A mesh, or strokes: flat strips that face the camera.
+
+    A stroke's vertex lies on the line through its first two joints, as its weights say. In place of a
+    position it has its distance to the side of that line, and its height above it.
+    """
 
     skin: Skin
     joints: Integers  # the joints that it reads
+    surface: bool = True
 
 
 def shapes(skeleton: Skeleton, skin: Skin | None) -> list[Shape]:
@@ -48,12 +70,11 @@ def shapes(skeleton: Skeleton, skin: Skin | None) -> list[Shape]:
 def normals(skin: Skin) -> Floats:
     """(v, 3), with faces weighted by their angle at the vertex, so that how a quad was cut does not show."""
     total = np.zeros(skin.vertices.shape)
-    if skin.triangles.shape[1] == 3:
-        corners = skin.vertices[skin.triangles]
-        onward = quaternions.unit(np.roll(corners, -1, axis=1) - corners)
-        angles = np.arccos(np.clip(-np.sum(onward * np.roll(onward, 1, axis=1), axis=-1), -1, 1))
-        faces = quaternions.unit(np.cross(onward[:, 0], onward[:, 1]))
-        np.add.at(total, skin.triangles, angles[..., None] * faces[:, None])
+    corners = skin.vertices[skin.triangles]
+    onward = quaternions.unit(np.roll(corners, -1, axis=1) - corners)
+    angles = np.arccos(np.clip(-np.sum(onward * np.roll(onward, 1, axis=1), axis=-1), -1, 1))
+    faces = quaternions.unit(np.cross(onward[:, 0], onward[:, 1]))
+    np.add.at(total, skin.triangles, angles[..., None] * faces[:, None])
     return quaternions.unit(np.where(total.any(axis=1, keepdims=True), total, [0.0, 0.0, 1.0]))
 
 
@@ -119,25 +140,41 @@ def _clustered(skin: Skin, cell: float) -> Skin:
     return replace(skin, vertices=centres, triangles=triangles, **kept)
 
 
+def _strokes(strokes: Sequence[tuple[int, int, int, Sequence[tuple[float, float, float]]]]) -> Shape:
+    """Each has two joints, a part, and at each end the share of the way, the half width and the height."""
+    rows = np.array(
+        [
+            (a, b, part, share, side * half, up)
+            for a, b, part, ends in strokes
+            for share, half, up in ends
+            for side in (-1, 1)
+        ]
+    )
+    joints, zeros = rows[:, [0, 1, 0, 0]].astype(int), np.zeros(len(rows))
+    triangles = (4 * np.arange(len(strokes))[:, None] + np.array([0, 1, 3, 0, 3, 2])).reshape(-1, 3)
+    weights, offsets = np.c_[1 - rows[:, 3], rows[:, 3], zeros, zeros], np.c_[rows[:, 4:], zeros]
+    skin = Skin(offsets, triangles, joints, weights, rows[:, 2].astype(int), np.ones(offsets.shape))
+    return Shape(skin, np.unique(joints), surface=False)
+
+
 def _lines(skeleton: Skeleton) -> Shape:
-    """A stick figure through the main joints, or through all of them if it is not a biped."""
-    wanted = ["neck", "head"] + [
-        f"{side}_{role}" for side in ("left", "right") for role in ("elbow", "wrist", "knee", "ankle")
-    ]
-    if all(role in skeleton.roles for role in wanted):
-        joints = np.unique([0, *(skeleton.roles[role] for role in wanted)])
-    else:
-        joints = np.arange(len(skeleton.names))
-    above = skeleton.parents[joints[1:]]
-    if not len(above):
-        return _point(skeleton)
-    parts = np.repeat(_bone_parts(skeleton)[above], 2)
-    while not (kept := np.isin(above, joints)).all():
-        above = np.where(kept, above, skeleton.parents[above])
-    ends = np.c_[above, joints[1:]].ravel()
-    return Shape(_rigid(skeleton.rest[ends], np.arange(len(ends)).reshape(-1, 2), ends, parts), joints)
+    """A stroke for each of a biped's main bones, or else for every bone."""
+    roles, height = skeleton.roles, skeleton.height
+    if all(a in roles and b in roles for a, b, *_ in _FIGURE):
+        return _strokes(
+            [
+                (roles[a], roles[b], PARTS.index(part), [(share, half * height, 0) for share, half in ends])
+                for a, b, part, *ends in _FIGURE
+            ]
+        )
+    parts, ends = _bone_parts(skeleton), [(0, 0.035 * height, 0), (1, 0.03 * height, 0)]
+    bones = [(int(above), joint, int(parts[above]), ends) for joint, above in enumerate(skeleton.parents)][1:]
+    return _strokes(bones) if bones else _point(skeleton)
 
 
 def _point(skeleton: Skeleton) -> Shape:
-    root = np.zeros(2, int)
-    return Shape(_rigid(skeleton.rest[root], np.array([[0, 1]]), root, root + PARTS.index("top")), root[:1])
+    """An upright fleck at the root, in the colours of the top and the bottom."""
+    root, height = float(skeleton.rest[0, 2]), skeleton.height
+    waist = (0, 0.11 * height, 0)
+    tips = {"top": 0.93 * height - root, "bottom": -root}
+    return _strokes([(0, 0, PARTS.index(part), [waist, (0, 0.06 * height, up)]) for part, up in tips.items()])

@@ -1,7 +1,7 @@
 // Each texture is a flat array, wrapped into rows of WIDTH texels.
 uniform sampler2D shapeTexels;     // per vertex: place and part, normal, colour, joints, weights
 uniform sampler2D restTexels;      // per joint
-uniform sampler2D agentTexels;     // per agent: scale and six colours, then the ground plane
+uniform sampler2D agentTexels;     // per agent: scale and six colours, then the ground plane or a stretch
 uniform sampler2D positionTexels;  // per agent and joint
 uniform sampler2D rotationTexels;  // per agent and joint
 
@@ -9,7 +9,10 @@ vec4 texel(sampler2D data, int i) { return texelFetch(data, ivec2(i % WIDTH, i /
 
 vec3 turn(vec4 q, vec3 v) { return v + 2.0 * cross(q.xyz, cross(q.xyz, v) + q.w * v); }
 
-void skinVertex(out vec3 place, out vec3 normal) {
+vec3 towardCamera(mat4 toScreen) { return -normalize(vec3(toScreen[0].z, toScreen[1].z, toScreen[2].z)); }
+
+#if SURFACE
+void skinVertex(mat4 toScreen, out vec3 place, out vec3 normal) {
   vec3 bound = texel(shapeTexels, 5 * gl_VertexID).xyz;
   vec3 boundNormal = texel(shapeTexels, 5 * gl_VertexID + 1).xyz;
   ivec4 joints = ivec4(texel(shapeTexels, 5 * gl_VertexID + 3));
@@ -21,14 +24,31 @@ void skinVertex(out vec3 place, out vec3 normal) {
   for (int k = 0; k < INFLUENCES; k++) {
     int i = gl_InstanceID * JOINTS + joints[k];
     place += weights[k] * (texel(positionTexels, i).xyz - root);
-#if SURFACE
     vec4 rotation = texel(rotationTexels, i);
     place += weights[k] * scale * turn(rotation, bound - texel(restTexels, joints[k]).xyz);
     normal += weights[k] * turn(rotation, boundNormal);
-#endif
   }
   place += root;
 }
+#else
+// A stroke is widened across the line of sight, and lit as if it were round.
+void skinVertex(mat4 toScreen, out vec3 place, out vec3 normal) {
+  vec2 offset = texel(shapeTexels, 5 * gl_VertexID).xy;
+  ivec2 joints = gl_InstanceID * JOINTS + ivec2(texel(shapeTexels, 5 * gl_VertexID + 3).xy);
+  vec3 start = texel(positionTexels, joints.x).xyz, toward = towardCamera(toScreen);
+#if JOINTS > 1
+  vec3 way = texel(positionTexels, joints.y).xyz - start;
+  start += way * texel(shapeTexels, 5 * gl_VertexID + 4).y;
+  vec3 up = vec3(0.0);
+#else
+  vec3 way = normalize(vec3(toScreen[0].y, toScreen[1].y, toScreen[2].y)), up = way;
+  offset *= texel(agentTexels, 3 * gl_InstanceID + 2).xy;
+#endif
+  vec3 side = normalize(cross(way, toward) + 1e-9);
+  place = start + texel(agentTexels, 3 * gl_InstanceID).x * (offset.x * side + offset.y * up);
+  normal = toward + sign(offset.x) * side + vec3(0.0, 0.0, 0.2);
+}
+#endif
 
 vec3 bodyColor(vec3 normal, mat4 toScreen) {
   int part = int(texel(shapeTexels, 5 * gl_VertexID).w);
@@ -36,14 +56,10 @@ vec3 bodyColor(vec3 normal, mat4 toScreen) {
   int bits = int(part == 0 ? extra.w : texel(agentTexels, 3 * gl_InstanceID + part / 4)[part % 4]);
   vec3 color = vec3(bits >> 16, (bits >> 8) & 255, bits & 255) / 255.0;
   if (bits < 0) color = texel(shapeTexels, 5 * gl_VertexID + 2).rgb;
-#if SURFACE
   normal = normalize(normal);
   // A light from the camera models the side that the sun does not reach.
-  vec3 toward = -normalize(vec3(toScreen[0].z, toScreen[1].z, toScreen[2].z));
+  vec3 toward = towardCamera(toScreen);
   return lit(color, 0.6 * skylight(normal) + 1.15 * sunlight(normal) + 0.36 * max(dot(normal, toward), 0.0));
-#else
-  return 0.9 * color;
-#endif
 }
 
 // Slide a vertex along the sun's rays onto the plane under its agent.

@@ -35,7 +35,7 @@ class Stage:
             self.plotter: Any = pv.Plotter(off_screen=off_screen, window_size=list(size), lighting="none")
         try:
             self.plotter.add_light(pv.Light(light_type="headlight"))
-            self.plotter.set_background(HAZE, top=_SKY)
+            self.plotter.set_background(HAZE, top=_SKY if smooth else None)  # a quarter of a software frame
             self.plotter.render_window.SetMultiSamples(4 if smooth else 0)
             self.ground = ground
             ground.add_to(self.plotter)

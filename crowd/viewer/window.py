@@ -31,7 +31,7 @@ from .stage import SOFTWARE_TRIANGLES, Stage
 
 _FASTEST, _LONGEST = 1 / 60, 0.25  # s for a frame; beyond the second, the scene falls behind the clock
 _POLL = 0.2  # s between looks at the files
-_TRIANGLES = 6e4, 4e7  # the least and the most for a frame
+_TRIANGLES = 8e4, 4e7  # the least and the most for a frame
 _CLICK = 4  # pixels that the pointer may move in a click
 
 
@@ -355,7 +355,7 @@ class Viewer:
         began, actor = clock.perf_counter(), session.stage.actor
         session.stage.plotter.render_window.Render()
         self._drawn = clock.perf_counter()
-        spare = (1 / 15 if graphics().software else 1 / 40) / max(self._drawn - began, 1e-4)
+        spare = (1 / 12 if graphics().software else 1 / 40) / max(self._drawn - began, 1e-4)
         if not 0.85 < spare < 1.15:
             actor.triangles = float(np.clip(actor.triangles * np.clip(spare, 0.5, 1.1), *_TRIANGLES))
 
