@@ -3,6 +3,7 @@
 Run it as `python -m crowd.bench.baking`. It exits with 1 if a limit is passed.
 """
 
+import ctypes
 import multiprocessing
 import sys
 import tempfile
@@ -18,6 +19,7 @@ import crowd
 from . import yardstick
 
 FPS = 25
+REPEATS = 4
 SAMPLES = (200_000, 2_000_000)
 # People present at a time, and the seconds that each stays; None is from start to end.
 SCENES: dict[str, tuple[int, float | None]] = {"corridor": (50, 10.0), "square": (500, None)}
@@ -27,7 +29,7 @@ MOST_YARDSTICKS, MOST_GROWTH, MOST_MEMORY_GROWTH = 5.0, 1.3, 1.5
 class Cost(NamedTuple):
     rows: int
     seconds: float  # to read, bake and write
-    yardstick: float  # s per agent, just before and after
+    yardstick: float  # s per agent, timed between the bakes
     memory: int  # bytes: the peak of resident memory while baking and writing, above that before
 
 
@@ -56,37 +58,35 @@ def _resident(field: str) -> int:
     return 1024 * int(Path("/proc/self/status").read_text().partition(f"{field}:")[2].split()[0])
 
 
-def _cost(source: Path, target: Path) -> Cost:
-    crowd.animate(crowd.Tracks([0, 0], [0, 1], [(0, 0), (1, 0)]))  # loads the kernels
-    unit, started = yardstick.ns_per_agent(), time.perf_counter()
-    rows = bake(source, target)
-    seconds = time.perf_counter() - started
-    target.unlink()
-    unit = 1e-9 * min(unit, yardstick.ns_per_agent())
-    return Cost(rows, seconds, unit, _memory(source, target) if sys.platform == "linux" else 0)
-
-
 def _memory(source: Path, target: Path) -> int:
-    import ctypes
-
     tracks = crowd.read_trajectories(source)
     getattr(ctypes.CDLL(None), "malloc_trim", lambda keep: None)(0)  # or the reader's leavings would be used
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = _resident("VmRSS")
     crowd.animate(tracks, output=target, threads=1).report()
-    target.unlink()
     return _resident("VmHWM") - before
 
 
-def measure(scene: str, samples: int, repeats: int = 3) -> Cost:
-    """Of several runs, each in a new process: the best time, as for the yardstick, and the most memory."""
+def _cost(source: Path, target: Path) -> Cost:
+    crowd.animate(crowd.Tracks([0, 0], [0, 1], [(0, 0), (1, 0)]))  # loads the kernels
+    memory = _memory(source, target) if sys.platform == "linux" else 0
+    units, times = [yardstick.ns_per_agent()], []
+    for _ in range(REPEATS):
+        target.unlink(missing_ok=True)
+        started = time.perf_counter()
+        rows = bake(source, target)
+        times.append(time.perf_counter() - started)
+        units.append(yardstick.ns_per_agent())
+    return Cost(rows, min(times), 1e-9 * min(units), memory)
+
+
+def measure(scene: str, samples: int) -> Cost:
+    """In a new process. The time is the best of several, as the yardstick's is."""
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "tracks.txt"), Path(folder, "take.npz")
         write_scene(source, scene, samples)
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-            costs = [pool.submit(_cost, source, target).result() for _ in range(repeats)]
-    rows, seconds, units, memory = zip(*costs, strict=True)
-    return Cost(rows[0], min(seconds), min(units), max(memory))
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            return pool.submit(_cost, source, target).result()
 
 
 def main() -> int:

@@ -12,6 +12,7 @@ SHORTEST_GAP = 1.0  # s: a tracker that loses someone for less than this is brid
 TOP_SPEED = 12.0  # m/s: nobody on foot is faster
 SURGE = 3.0  # m/s that a sample may add to the speed of its neighbours
 HOP = 0.75  # m on top of either, for tracking glitches and simulators that change lanes in one step
+CLIMB = 1.5  # m/s up or down stairs
 HEIGHTS = (0.5, 2.5)  # m
 _PIECE = 1 << 17  # samples that are looked at in one go
 
@@ -102,8 +103,8 @@ class Tracks:
             raise ValueError(f"max_gap is {max_gap}; give a positive number of seconds")
         return [slice(*ends) for ends in np.transpose(self._walks(max_gap)).tolist()]
 
-    def _walks(self, max_gap: float | None) -> tuple[Integers, Integers]:
-        """The first row of each walk, and the row after its last."""
+    def _walks(self, max_gap: float | None, floor: Floats | None = None) -> tuple[Integers, Integers]:
+        """The first row of each walk, and the row after its last. A `floor` can jump too."""
         if max_gap is None:
             rows = np.arange(len(self) - 1, step=len(self) // _PIECE + 1)
             intervals = (self.times[rows + 1] - self.times[rows])[self._on_foot(rows, rows + 1)]
@@ -119,6 +120,8 @@ class Tracks:
             # The slower neighbour sets the pace, so that a stray point cannot vouch for its own way back.
             possible = np.fmin(np.fmin(speeds[:-2], speeds[2:]) + SURGE, TOP_SPEED)
             joined = (intervals <= max_gap + 1e-6) & (distances <= HOP + possible * intervals)
+            if floor is not None:
+                joined &= np.abs(floor[there] - floor[here]) <= HOP + CLIMB * intervals
             breaks.append(first + 1 + np.flatnonzero(~joined[first - low :][:_PIECE]))
         edges = np.append(np.concatenate(breaks), len(self))
         walking = slice(None) if self.riding is None else ~self.riding[edges[:-1]]

@@ -2,6 +2,7 @@
 
 import tracemalloc
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -87,6 +88,14 @@ def test_an_interrupted_bake_leaves_the_old_file_whole(tracks, tmp_path, monkeyp
     with pytest.raises(KeyboardInterrupt):
         crowd.animate(tracks, output=tmp_path / "take.npz")
     assert [(file.name, file.read_bytes()) for file in tmp_path.iterdir()] == [("take.npz", b"old")]
+
+
+def test_a_take_too_large_for_the_disk_is_refused(tracks, monkeypatch, tmp_path):
+    disk = SimpleNamespace(f_blocks=9000, f_bavail=250, f_frsize=4000)
+    monkeypatch.setattr("os.fstatvfs", lambda file: disk, raising=False)
+    with pytest.raises(OSError, match=r"0\.001 GB free"):
+        crowd.animate(tracks, rate=100, output=tmp_path / "take.npz")
+    assert not list(tmp_path.iterdir())
 
 
 def test_ten_times_the_duration_needs_little_more_memory(monkeypatch, tmp_path):
@@ -202,6 +211,14 @@ def test_feet_stay_off_a_wall_that_the_head_leans_over():
     assert points[..., 1].max() < -0.02
 
 
+def test_nobody_starts_on_top_of_a_terrains_wall():
+    terrain = crowd.Terrain.wall([(-3, 0), (9, 0)], height=1.1) + crowd.Terrain.box((-3, 4, 0), (9, 8, 1))
+    for y, level in ((0, 0), (4.1, 1)):
+        take = crowd.animate(one_walk(lambda t, y=y: (t, y + 0.3 * t), 3), terrain=terrain)
+        assert take.ground == pytest.approx(level, abs=1e-4)
+        assert feet(take)[0][..., 2].max() < level + 0.4
+
+
 def test_a_narrow_door_is_passed_in_the_middle():
     area = shapely.box(-4, -3, 4, 3) - shapely.box(-1, 0.17, 1, 3) - shapely.box(-1, -3, 1, -0.17)
     take = crowd.animate(one_walk(lambda t: (t - 3, 0.12), 6, geometry=area.wkt))
@@ -228,6 +245,12 @@ def test_z_is_the_floor_only_on_request(judge):
     toes = (points[..., 2] - ramp(along))[:, 1::2][planted[:, 1::2]]
     assert -0.02 < toes.min() < np.median(toes) < 0.06
     assert slide(take, judge) < 0.05
+
+
+def test_a_jump_in_the_floor_restarts_an_agent():
+    take = crowd.animate(one_walk(lambda t: (t, 0, 3.0 * (t > 2)), 4), z_is_floor=True)
+    assert take.report().restarts == 1
+    assert take.ground == pytest.approx(3.0 * (take.time > 2.01), abs=0.01)
 
 
 def test_z_keeps_floors_above_each_other_apart():

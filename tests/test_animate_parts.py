@@ -168,6 +168,12 @@ def test_workers_that_do_not_see_the_folder_send_their_parts(cluster, tracks, ta
     assert same_bits(crowd.animate(tracks, cluster=cluster, parts=tmp_path / "parts"), take)
 
 
+def test_workers_of_another_version_are_refused(cluster, tracks, monkeypatch):
+    monkeypatch.setattr(running, "_code", lambda: "newer")
+    with pytest.raises(ImportError, match="another version"):
+        crowd.animate(tracks, cluster=cluster)
+
+
 def test_a_worker_that_is_ended_midway_changes_no_bit(cluster, tmp_path):
     many = strolls(150, 10)
     victim = next(iter(cluster.run(os.getpid).values()))

@@ -10,6 +10,7 @@ from scipy.ndimage import binary_dilation
 from viewing import gliding, need_opengl
 from walkers import swaying_take
 
+import crowd
 from crowd.content.human.body import human_skin
 from crowd.content.skin import Skin
 from crowd.keypoints import NAMES
@@ -44,11 +45,15 @@ def flags_of(frame, agent=0):
     ],
     ids=["aslant", "from above", "cut by the frame", "automatic"],
 )
-def test_labels_fall_on_the_bodies_of_the_film(tmp_path, view):
+@pytest.mark.parametrize("animated", [False, True], ids=["swaying", "animated"])
+def test_labels_fall_on_the_bodies_of_the_film(tmp_path, view, animated):
     need_opengl()
     av = pytest.importorskip("av")
     take = swaying_take([(name, 0, 30) for name in "abc"], origin=ORIGIN, skin=MAGENTA)
     take = replace(take, ground=np.full(len(take), -0.3))  # so that no foot sways through the floor
+    if animated:
+        tracks = crowd.Tracks(take.id, take.time, take.recorded + ORIGIN[:2])
+        take = replace(crowd.animate(tracks, origin=ORIGIN), skin=MAGENTA)
     options = {"camera": view, "time": 12.5, "duration": 0.1, "size": (479, 360)}
     take.save(tmp_path / "film.mp4", **options)
     with av.open(str(tmp_path / "film.mp4")) as film:

@@ -13,6 +13,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 from walkers import swaying_take
 
+import crowd
 from crowd.content.human.body import human_skin
 from crowd.io.animation import read_animation
 from crowd.take import Take
@@ -24,9 +25,14 @@ SPANS = [(IDS[0], 0, 40), (IDS[1], 5, 20), (IDS[2], 10, 11), (IDS[3], 0, 12), (I
 ROOM = "POLYGON ((499998 5599998, 500004 5599998, 500004 5600010, 499998 5600010, 499998 5599998))"
 
 
-@pytest.fixture(scope="module")
-def take():
+@pytest.fixture(scope="module", params=["swaying", "animated"])
+def take(request):
     made = swaying_take(SPANS, origin=(500_000, 5_600_000, 0), skin=human_skin(2))
+    if request.param == "animated":
+        places = made.recorded + made.origin[:2]
+        made = replace(
+            crowd.animate(crowd.Tracks(made.id, made.time, places), origin=made.origin), skin=made.skin
+        )
     return replace(made, geometry=ROOM)
 
 

@@ -90,3 +90,13 @@ def test_dataframes_and_pedpy_objects():
     stamps = pandas.to_datetime(1000 + table.pop("frame") / 20, unit="s", utc=True)
     named = Tracks.from_dataframe(table.assign(time=stamps, id=list("bbaa")), unit="m")
     assert named.times.tolist() == [1000, 1000.5] * 2 and named.ids.tolist() == list("aabb")
+
+
+@pytest.mark.parametrize("piece", [1, 2, 7])
+def test_walks_do_not_depend_on_the_pieces_that_they_are_found_in(monkeypatch, piece):
+    rng = np.random.default_rng(0)
+    positions = np.cumsum(rng.choice([0.1, 0.9, 1.3, 5], (300, 2), p=[0.7, 0.1, 0.15, 0.05]), axis=0)
+    tracks = Tracks(np.arange(300) // 70, np.arange(300) / 10, positions, riding=rng.random(300) < 0.05)
+    whole = tracks.walks(max_gap=1)
+    monkeypatch.setattr("crowd.tracks._PIECE", piece)
+    assert tracks.walks(max_gap=1) == whole and 20 < len(whole) < 150

@@ -13,6 +13,7 @@ CELL = 0.4  # m
 VERGE = 2  # cells to either side of a path
 STOREY = 1.5  # m: points further above each other are on different floors
 NEIGHBOURS = 16
+WALL_REACH, WALL_HEIGHT = 0.45, 0.6  # m: a wall drops by so much within this reach on both sides
 MOST_CELLS = 2_000_000
 _WINDOW_CELLS = 1 << 16
 
@@ -33,19 +34,33 @@ def floor_under(walks: Walks) -> Terrain:
     return Terrain.from_mesh(vertices, quads.reshape(-1, 4)[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3))
 
 
+def starting_level(terrain: Terrain, places: Floats) -> Floats:
+    """The height of the highest ground at (n, 2) places, unless that is the top of a wall."""
+    ring = WALL_REACH * np.array([(1, 0), (0.7, 0.7), (0, 1), (-0.7, 0.7)])
+    sides = (terrain.height((places[:, None] + sign * ring).reshape(-1, 2)) for sign in (1, -1))
+    top, beside = terrain.height(places), np.maximum(*sides).reshape(len(places), -1).min(axis=1)
+    return np.where(top - beside > WALL_HEIGHT, beside, top)
+
+
 def _trodden(walks: Walks) -> Floats:
-    """(n, 3): one point of the paths for each cube of space that they cross."""
+    """(n, 3): the mean point of the paths in each cube of space that they cross."""
     assert walks.floor is not None
     per_frame = 8 / walks.rate  # so many points a second leave no holes behind a runner
     ticks = Spans(*(np.floor(edge * per_frame).astype(np.int64) for edge in walks.frames))
-    found = np.empty((0, 3))
+    found, weights = np.empty((0, 3)), np.empty(0)
     for present, parts in Spans(ticks.first, ticks.stop + 1).windows(_WINDOW_CELLS):
         between = walks.locate(present, parts.counts, parts.cells()[1] / per_frame)
         points = between.of(walks.points)
         found = np.concatenate([found, np.column_stack([points.real, points.imag, between.of(walks.floor)])])
         cubes = np.floor(found / (CELL, CELL, STOREY / 2))
         order = np.lexsort(cubes.T)
-        found = found[order[np.append(True, np.diff(cubes[order], axis=0).any(axis=1))]]
+        firsts = np.flatnonzero(np.append(True, np.diff(cubes[order], axis=0).any(axis=1)))
+        weights = np.append(weights, np.ones(len(points)))[order]
+        sums, weights = (
+            np.add.reduceat(found[order] * weights[:, None], firsts),
+            np.add.reduceat(weights, firsts),
+        )
+        found = sums / weights[:, None]
         if len(found) > MOST_CELLS // (2 * VERGE + 1):
             raise ValueError(
                 "the paths cover too much ground to build a floor from z; give a terrain, or fewer tracks"

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from .stepping import bake
 
 PART_ROWS = (20_000, 1_000_000)  # the fewest that are worth a task, and the most that a lost worker costs
 USUAL_PARTS = 64
+_MOVING = ("baking", "content/human", "engine", "graph")
 
 
 @contextmanager
@@ -64,7 +66,7 @@ def bake_parts(job: Job, folder: Path, cluster: Any, threads: int | None, progre
     """Bake the parts that `folder` still lacks: on a Dask cluster, or else one after another."""
     check_folder(folder)
     shards, counts, digest = _shards(job), job.kept.counts, hashlib.sha256()
-    _feed(digest, [_engine_sources(), job, job.character])
+    _feed(digest, [_code(), job, job.character])
     parts = [
         Part(f"part-{k:04d}.npz", int(counts[shard].sum()), *job.walks.ids[shard[[0, -1]]].tolist())
         for k, shard in enumerate(shards)
@@ -82,7 +84,8 @@ def bake_parts(job: Job, folder: Path, cluster: Any, threads: int | None, progre
         threads = threads or (1 if client else None)  # Dask runs a task for each core
         advance(job.rows - sum(parts[k].rows for k in missing))
         tasks = (
-            (job.only(shards[k]), str(folder.resolve()), parts[k], manifest.digest, threads) for k in missing
+            (job.only(shards[k]), str(folder.resolve()), parts[k], manifest.digest, _code(), threads)
+            for k in missing
         )
         results = run_all(client, _bake_part, tasks) if client else (_bake_part(*task) for task in tasks)
         for part, content in results:
@@ -96,9 +99,11 @@ def bake_parts(job: Job, folder: Path, cluster: Any, threads: int | None, progre
 
 
 def _bake_part(
-    job: Job, folder: str, part: Part, digest: str, threads: int | None
+    job: Job, folder: str, part: Part, digest: str, code: str, threads: int | None
 ) -> tuple[Part, bytes | None]:
     """A worker that sees the folder writes its part there, and any other sends it back."""
+    if code != _code():
+        raise ImportError("a worker has another version of crowdgait; install this one on every machine")
     try:
         shared = Manifest.load(Path(folder)).digest == digest and os.access(folder, os.W_OK)
     except (OSError, ValueError):
@@ -127,16 +132,16 @@ def _is_whole(part: Part, folder: Path) -> bool:
     return True
 
 
-def _engine_sources() -> list[bytes]:
-    """Parts that were baked by different code must not be mixed."""
+@cache
+def _code() -> str:
+    """A digest of the code that moves bodies, since parts by different versions must not be mixed."""
     from .. import kernels
 
-    package = Path(__file__).parents[1]
-    folders = [Path(kernels.__file__).parent, *(package / name for name in ("baking", "engine", "graph"))]
-    files = [
-        file for folder in folders for file in sorted(folder.rglob("*")) if file.suffix in (".py", ".toml")
-    ]
-    return [file.read_bytes() for file in files]
+    package, digest = Path(__file__).parents[1], hashlib.sha256()
+    for folder in (Path(kernels.__file__).parent, *(package / name for name in _MOVING)):
+        for file in sorted([*folder.rglob("*.py"), *folder.rglob("*.toml")]):
+            digest.update(file.read_text("utf-8").encode())
+    return digest.hexdigest()
 
 
 def _feed(digest: Any, value: Any) -> None:
@@ -153,6 +158,6 @@ def _feed(digest: Any, value: Any) -> None:
     elif is_dataclass(value):
         _feed(digest, [getattr(value, field.name) for field in fields(value) if field.compare])
     elif value is None or np.isscalar(value):
-        digest.update(value if isinstance(value, bytes) else f"{value},".encode(errors="backslashreplace"))
+        digest.update(f"{value},".encode(errors="backslashreplace"))
     elif not callable(value):
         _feed(digest, value.__getstate__())

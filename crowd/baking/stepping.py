@@ -13,6 +13,7 @@ import numpy as np
 from ..arrays import Floats, Integers
 from ..people import Crowd
 from ..take import Columns
+from .floors import starting_level
 from .job import Job
 from .paths import Paths, trace
 from .spans import Spans
@@ -105,6 +106,8 @@ class _Stepper:
         walks, people, before = self.job.walks, self.people, paths.places[at - 1]
         velocity = np.clip((paths.places[at] - before)[:, :2] / self.dt, -FASTEST_START, FASTEST_START)
         facing = np.where(np.isnan(paths.facing[at]), walks.headings[chosen], paths.facing[at])
+        if walks.floor is None and self.job.options.get("terrain") is not None:
+            before = np.column_stack([before, starting_level(people.terrain, before)])
         people.spawn(before, chosen, facing=facing, velocity=velocity)
         sizes = walks.heights[chosen] / people.character.skeleton.height
         people._vary(np.arange(len(people) - len(chosen), len(people)), walks.ids[chosen], sizes)

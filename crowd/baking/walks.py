@@ -52,7 +52,7 @@ class Walks:
     @classmethod
     def of(cls, tracks: Tracks, rate: float, floor: Floats | None) -> "Walks":
         """Walks too short to reach a frame are left out, and `closeness` is left empty."""
-        start, (begin, end) = float(tracks.times.min()), tracks._walks(None)
+        start, (begin, end) = float(tracks.times.min()), tracks._walks(None, floor)
         first = np.ceil((tracks.times[begin] - start) * rate - SLACK).astype(np.int64)
         stop = np.floor((tracks.times[end - 1] - start) * rate + SLACK).astype(np.int64) + 1
         ids = tracks.ids[begin]
