@@ -6,8 +6,8 @@ from .ledges import FACE, SPAN
 from .modes import ARRIVAL, FORWARD, HANDS, track_at
 from .scene import Scene, Work
 from .simd import (
-    Flat, Lanes, Mask, Vec, approach, clamp, copysign, decay, dot, flag, has_bit, heading, length, maximum,
-    minimum, raised, select, some, splat,
+    Flat, Lanes, Mask, Vec, approach, clamp, copysign, decay, dot, ease, flag, has_bit, heading, length,
+    maximum, minimum, raised, select, some, splat,
 )  # fmt: skip
 from .state import FOLLOWED, HANG, MANTLE, Agent
 from .walls import slide
@@ -63,6 +63,17 @@ def climbing(scene: Scene, agent: Agent, work: Work) -> None:
     arrival = track_at(scene, agent, time, ARRIVAL, wanted).x
     start = on_track(scene, agent, splat(0.0), wanted) + action.start_error
     place = exact + action.start_error * select(movement == HANG, decay(5 * time), hands.y)
+    inward = heading(action.ledge_yaw)  # a body that begins too near the wall backs off before its limbs rise
+    place -= raised(
+        inward
+        * (
+            maximum(dot(action.start_error.xy, inward), 0.0)
+            * hands.y
+            * ease(time, 0.0, 0.25)
+            * flag(movement == MANTLE)
+        ),
+        0.0,
+    )
     place += (action.landing - on_track(scene, agent, splat(END), wanted)) * arrival
     lowest_z = select(arrival > 0, minimum(start.z, action.landing.z), start.z)
     lowest_z = minimum(lowest_z, work.moved.floor)  # a ledge lower than the clip's does not sink the root

@@ -5,7 +5,8 @@ from .compiling import inline
 from .modes import look_up_modes
 from .scene import Scene, Work
 from .simd import (
-    Flat, Mask, Vec, angle_of, flag, has_bit, length, mask_of, minimum, raised, select, some, splat, sqrt,
+    Flat, Mask, Vec, angle_of, ease, flag, has_bit, length, mask_of, minimum, mix, raised, select, some,
+    splat, sqrt,
 )  # fmt: skip
 from .state import AIR, HANG, MANTLE, RAGDOLL, ROOT, SEAT, SEATED, STEERED, Agent
 
@@ -37,6 +38,19 @@ def entries(scene: Scene, agent: Agent, work: Work) -> None:
     entered &= mask_of(work.busy)
     if not some(entered):
         return
+
+    # The body has ridden on its feet, and goes on from there.
+    level = splat(0.0)
+    for k in range(len(scene.rig.legs)):
+        foot = agent.feet[k]
+        level += mix(foot.start.point.z, foot.goal.point.z, ease(foot.swing, 0.0, 1.0)) * (
+            1 / len(scene.rig.legs)
+        )
+    lifted = entered & (mode.free > action.free) & (work.settling == 0)
+    action.offset += Vec(
+        0.0, 0.0, select(lifted, (level - agent.position.z) * ease(action.aloft, 1.0, 0.0), 0.0)
+    )
+    action.free = mode.free
 
     launched = entered & (mode.launch > 0)
     rise = select(launched, mode.launch * sqrt(agent.size * scene.rig.stature), agent.velocity.z)

@@ -91,7 +91,7 @@ def foot_targets(scene: Scene, agent: Agent, work: Work) -> None:
         reach = work.reaches[k]
         reach.base, reach.lift, reach.progress = _under_foot(scene, work.curves, agent.feet[k], agent.size)
         level += reach.base.z * (1 / len(legs))
-    carried = work.curves.foot_ik * ease(agent.action.aloft, 1.0, 0.0)
+    carried = work.curves.foot_ik * ease(agent.action.aloft, 1.0, 0.0) * (1 - agent.action.free)
     work.root.position += Vec(0.0, 0.0, (level - agent.position.z) * carried)
     ahead, size = heading(agent.facing + agent.twist), agent.size * scene.rig.stature
     effort = (

@@ -12,12 +12,13 @@ from .ground import probe
 from .movement import chase
 from .scene import Scene, Work
 from .simd import (
-    Flat, Lanes, Mask, Vec, angle_of, approach, clamp, decay, dot, ease, flag, formula, fraction, heading,
-    length, limit, mask_of, maximum, minimum, mix, raised, ramp, select, soft_positive, some, splat, sqrt,
-    turn, turn_back, wrap,
+    Flat, Lanes, Mask, Vec, angle_of, approach, clamp, decay, dot, ease, flag, formula, fraction, has_bit,
+    heading, length, limit, mask_of, maximum, minimum, mix, raised, ramp, select, soft_positive, some,
+    splat, sqrt, turn, turn_back, wrap,
 )  # fmt: skip
-from .state import FOOTSTEP, Agent, Footprint
+from .state import FOLLOWED, FOOTSTEP, Agent, Footprint
 from .tables import Leg
+from .walls import slide
 
 BRISK = 0.16  # m/s: from here on the feet keep stepping
 ASKEW = radians(22)  # a standing foot that is turned further takes a step
@@ -42,6 +43,17 @@ def _place(scene: Scene, agent: Agent, work: Work, leg: Leg, wait: Lanes, lead: 
     way, velocity = chase(agent.velocity.xy, agent.intent, work.stride.acceleration, wait)
     further, velocity = chase(velocity, agent.intent, work.stride.acceleration, lead)
     way += limit(further, length(agent.travel) * lead + 0.2 * agent.size * scene.rig.stature)
+    if len(scene.ground.wall_items):
+        size, steered = agent.size * scene.rig.stature, ~has_bit(agent.control, FOLLOWED)
+        way = slide(
+            scene.ground,
+            agent.position,
+            way,
+            size * scene.tuning.step_height,
+            1.15 * size,
+            size * scene.tuning.radius,
+            steered,
+        )
     to_turn = abs(wrap(agent.facing_goal - agent.facing)) + 0.3 * length(agent.travel)
     yaw = agent.facing + agent.twist + clamp(agent.turn_rate * minimum(wait + lead, 0.3), -to_turn, to_turn)
     ahead = heading(yaw)
@@ -157,7 +169,9 @@ def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
     strain = select(planted, strain, 0.0)
     # At rest no pose depends on the phase, so the neediest foot may go first.
     phase = select(
-        ~airborne & (stride.share < 1e-3), fraction(worst_phase + maximum(stride.duty, 0.5)), agent.phase
+        ~airborne & (stride.share < 1e-3),
+        fraction(worst_phase + select(agent.action.aloft > 0, 0.5, stride.duty)),
+        agent.phase,
     )
 
     quickest = (1 - stride.duty) / (QUICKEST_SWING * sqrt(size))

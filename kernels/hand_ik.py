@@ -1,8 +1,9 @@
-"""Holds hands on a ledge, and the left hand on what the right one carries."""
+"""Holds hands on a ledge, out of the ground, and the left hand on what the right one carries."""
 
 from .compiling import routine
+from .limp import depth_of
 from .scene import GRIP, Scene, Work
-from .simd import Vec, arc, clamp, dot, length, maximum, rotate, select, some, sqrt, unit
+from .simd import Vec, arc, clamp, dot, length, maximum, minimum, rotate, select, some, sqrt, unit
 from .state import Agent
 from .tables import Arm
 
@@ -20,7 +21,7 @@ def _move_wrist(scene: Scene, agent: Agent, work: Work, arm: Arm, shift: Vec) ->
     )
     upper, lower, way = elbow - shoulder, wrist - elbow, wrist + shift - shoulder
     a, b, before = length(upper), length(lower), wrist - shoulder
-    span = clamp(length(way), abs(a - b) + 0.02, maximum(0.99 * (a + b), length(before)))
+    span = clamp(length(way), minimum(0.3 * (a + b), length(before)), maximum(0.99 * (a + b), length(before)))
     axis, along = unit(way), (a * a - b * b + span * span) / (2 * span)
     outward = rotate(arc(before, way), upper - before * (dot(upper, before) / dot(before, before)))
     reached = axis * along + unit(outward) * sqrt(maximum(a * a - along * along, 0.0))
@@ -40,8 +41,17 @@ def hand_ik(scene: Scene, agent: Agent, work: Work) -> None:
         return
     if some(agent.action.busy > 0):
         for k in range(2):
-            _move_wrist(scene, agent, work, arms[k], agent.action.grip)
+            sunk = depth_of(agent, work, work.joints[arms[k].wrist].position, 0.05)
+            _move_wrist(
+                scene, agent, work, arms[k], agent.action.grip * (1 - agent.action.limp) + Vec(0.0, 0.0, sunk)
+            )
     if some(grip.w > 0):
         left, right = work.joints[arms[0].wrist], work.joints[arms[1].wrist]
         held = rotate(right.rotation, Vec(grip.x, grip.y, grip.z)) * agent.size
-        _move_wrist(scene, agent, work, arms[0], (held + (right.position - left.position) * grip.w) * grip.w)
+        _move_wrist(
+            scene,
+            agent,
+            work,
+            arms[0],
+            (held + (right.position - left.position) * grip.w) * (grip.w * (1 - agent.action.limp)),
+        )

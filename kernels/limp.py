@@ -6,9 +6,11 @@ from .foot_targets import pitched
 from .physics import LEFT_HIP, RIGHT_HIP, turn_segments
 from .scene import Scene, Work
 from .simd import (
-    WIDTH, Vec, bits, ease, floats_of, inverse, lowest, mix, ramp, rotate, select, some, splat, store,
+    WIDTH, Lanes, Vec, arc, bits, clamp, dot, ease, floats_of, inverse, length, lowest, minimum, mix,
+    raised, ramp, rotate, select, some, splat, sqrt, store, unit,
 )  # fmt: skip
 from .state import Agent
+from .tables import Leg
 
 POINTED = 0.7  # rad: a limp foot, once its shin lies level
 
@@ -24,6 +26,35 @@ def _fetch(scene: Scene, work: Work, todo: int) -> None:
         start = row // WIDTH * scene.doll_size + row % WIDTH
         for at in range(0, scene.doll_size, WIDTH):
             copy[at + k] = scene.pool[start + at]
+
+
+@inline
+def depth_of(agent: Agent, work: Work, point: Vec, radius: float) -> Lanes:
+    """How far the end of a limp limb is in the ground, taken as the plane below the root."""
+    action, at = agent.action, point + work.root.position
+    floor = action.floor + dot(action.tilt, at.xy - agent.position.xy)
+    return (
+        clamp(floor + radius * agent.size - at.z, 0.0, 0.25)
+        * ramp(action.limp, 0.0, 0.1)
+        * ramp(at.z - floor, -0.4, -0.2)
+    )
+
+
+@inline
+def _lift_toes(agent: Agent, work: Work, leg: Leg) -> None:
+    """A foot has no point of its own, so it turns at the ankle to stay out of the ground."""
+    ankle = work.joints[leg.ankle]
+    foot = work.joints[leg.toe].position - ankle.position
+    depth, span = depth_of(agent, work, ankle.position + foot, leg.z), length(foot)
+    z = minimum(foot.z + depth, 0.7 * span)
+    level = unit(foot.xy + rotate(ankle.rotation, Vec(0.0, 0.0, 0.3)).xy * depth)
+    turned = arc(foot, raised(level * sqrt(span * span - z * z), z))
+    for k in leg.foot:
+        placed = work.joints[k]
+        placed.position = select(
+            depth > 0, ankle.position + rotate(turned, placed.position - ankle.position), placed.position
+        )
+        placed.rotation = select(depth > 0, turned @ placed.rotation, placed.rotation)
 
 
 def limp(scene: Scene, agent: Agent, work: Work) -> None:
@@ -59,3 +90,5 @@ def limp(scene: Scene, agent: Agent, work: Work) -> None:
         )
         placed[k].position = select(limp, position, placed[k].position)
         placed[k].rotation = select(limp, above_joint.rotation @ work.local[k].rotation, placed[k].rotation)
+    for k in range(len(rig.legs)):
+        _lift_toes(agent, work, rig.legs[k])

@@ -8,13 +8,13 @@ from .compiling import inline
 from .movement import TRAVEL_LAG, natural
 from .scene import Scene, Work
 from .simd import (
-    Mask, Vec, approach, bits, clamp, flag, length, limit, mask_of, maximum, ramp, select, spring,
+    Mask, Vec, approach, bits, clamp, flag, length, limit, mask_of, maximum, mix, ramp, select, spring,
 )  # fmt: skip
-from .state import AIR, HANG, MANTLE, RAGDOLL, ROOT, Agent
+from .state import AIR, HANG, MANTLE, RAGDOLL, Agent
 from .tables import value_at
 
 INTENT_LAG = 0.1  # s
-STIFF_LAG, SOFT_LAG = 0.14, 0.36  # s: against the ground, and elsewhere
+STIFF_LAG, SOFT_LAG = 0.14, 0.36  # s: for a small offset, and a large one
 FURTHEST = 2.5  # m: the body jumps along with a root that goes further
 TILT_LAG = 0.15  # s
 
@@ -28,7 +28,7 @@ def _follow_root(agent: Agent, work: Work, busy: Mask) -> None:
     sudden &= length(gap) < FURTHEST
     offset = action.offset + gap * flag(sudden)
     rate = action.offset_rate + limit(moved.velocity - agent.velocity, 12.0) * flag(sudden)
-    lag = select(mode.movement <= ROOT, STIFF_LAG + 0.2 * ramp(length(offset), 0.25, 1.0), SOFT_LAG)
+    lag = mix(STIFF_LAG, SOFT_LAG, ramp(length(offset), 0.25, 0.8))
     x, x_rate = spring(offset.x, rate.x, lag, work.easing)
     y, y_rate = spring(offset.y, rate.y, lag, work.easing)
     z, z_rate = spring(offset.z, rate.z, lag, work.easing)
@@ -39,6 +39,7 @@ def _follow_root(agent: Agent, work: Work, busy: Mask) -> None:
     action.tilt = approach(action.tilt, slope, TILT_LAG, work.easing)
     climbing = (mode.movement == MANTLE) | (mode.movement == HANG)
     action.grip = select(climbing, action.grip, approach(action.grip, Vec(0.0, 0.0, 0.0), 0.1, work.easing))
+    action.free = mode.free
     action.aloft = clamp(action.aloft + (2 * mode.free - 1) * (work.easing / 0.15), 0.0, 1.0)
     action.limp = select(mode.movement == RAGDOLL, action.limp, maximum(action.limp - dt / 0.6, 0.0))
     action.floor, action.movement = select(busy, moved.floor, action.floor), mode.movement

@@ -7,7 +7,7 @@ from .simd import (
     Flat, Lanes, Mask, dot, ease, flag, formula, has_bit, heading, length, limit, maximum, minimum, mix,
     raised, ramp, select, some, splat, sqrt, unit,
 )  # fmt: skip
-from .state import AIR, FOLLOWED, FORESEEN, ROOT, SWIM, VELOCITY, Agent
+from .state import AIR, FOLLOWED, FORESEEN, GROUND, ROOT, SWIM, VELOCITY, Agent
 from .tables import value_at
 from .walls import slide
 
@@ -15,6 +15,7 @@ STILL = 0.01  # m/s
 AVERTED = 0.3  # of the acceleration is left to a body that has yet to turn round
 TRAVEL_LAG = 0.08  # s
 WADING = 0.9  # m/s: the top speed in water up to the chest
+WARNING = 0.45  # s ahead
 SHOVE = 1.5  # m/s: the fastest that a wall pushes out an agent that is inside it
 
 
@@ -49,6 +50,12 @@ def _wanted(scene: Scene, agent: Agent, work: Work, size: Lanes) -> Flat:
         deep = ramp(agent.action.submerged / size, 0.2, 1.2)
         top = minimum(top, 1 / mix(1 / top, 1 / WADING, select(mode.movement == SWIM, 0.0, deep)))
     wanted = limit(agent.wanted, top) * mode.steering
+    if len(scene.ground.wall_items):  # people see a wall coming
+        walking = (mode.movement == GROUND) & ~has_bit(agent.control, FOLLOWED)
+        way = _keep_off_walls(scene, agent, work, wanted * WARNING, walking)
+        wanted = select(
+            length(way - wanted * WARNING) > 1e-5, limit(way * (1 / WARNING), length(wanted)), wanted
+        )
     if work.busy:
         wanted = select((mode.movement == AIR) & (dot(wanted, wanted) < STILL**2), agent.velocity.xy, wanted)
         driven = mode.movement == ROOT
@@ -83,7 +90,6 @@ def movement(scene: Scene, agent: Agent, work: Work) -> None:
         away = select(dot(move - free, move - free) > 1e-12, unit(move - free), Flat(0.0, 0.0))
         into = maximum(-dot(velocity, away), 0.0)
         velocity, moved.sudden = velocity + away * into, flag(steered & (into > 0.5))
-        wanted = _keep_off_walls(scene, agent, work, wanted * 0.4, steered) * 2.5
 
     place = agent.position.xy + move
     if some(followed):

@@ -5,7 +5,7 @@ from .ground import probe
 from .scene import POINTS, Ragdoll, Scene, Work
 from .simd import (
     Lanes, Mask, Vec, arc, clamp, cross, decay, dot, length, limit, maximum, minimum, mix, raised, ramp,
-    rotate, select, unit,
+    rotate, select, splat, sqrt, unit,
 )  # fmt: skip
 from .state import Agent
 from .support import water_above
@@ -128,13 +128,22 @@ def mean_velocity(doll: Ragdoll) -> Vec:
     return total * (1 / POINTS)
 
 
+@inline
+def _energy(doll: Ragdoll, gravity: float) -> tuple[Lanes, Lanes]:
+    moving, lifted = splat(0.0), splat(0.0)
+    for k in range(POINTS):
+        mass = doll.masses[k]
+        moving, lifted = moving + 0.5 * dot(mass.velocity, mass.velocity), lifted + gravity * mass.place.z
+    return moving, lifted
+
+
 @routine
 def simulate(scene: Scene, agent: Agent, doll: Ragdoll, work: Work, awake: Mask) -> None:
     rig, h = scene.rig.doll, work.dt / SUBSTEPS
     _meet_surroundings(scene, agent, doll, work, awake)
     kept = decay(h * (1.5 + 3 * ramp(doll.age, 1.0, 3.0)))  # of the motion of the parts against the whole
     for _ in range(SUBSTEPS):
-        mean = mean_velocity(doll)
+        mean, (moving, lifted) = mean_velocity(doll), _energy(doll, scene.tuning.gravity)
         for k in range(POINTS):
             mass = doll.masses[k]
             work.contacts[k].before = mass.place
@@ -156,3 +165,8 @@ def simulate(scene: Scene, agent: Agent, doll: Ragdoll, work: Work, awake: Mask)
             slid = moved - contact.normal * dot(moved, contact.normal)
             mass.place += contact.normal * depth - limit(slid, FRICTION * depth)
             mass.velocity = limit((mass.place - contact.before) * (1 / h), FASTEST)
+        # Joint limits push without a matching torque, and would feed on themselves. Nothing may gain energy.
+        new_moving, new_lifted = _energy(doll, scene.tuning.gravity)
+        allowed = sqrt(clamp((moving + lifted - new_lifted) / maximum(new_moving, 1e-9), 0.0, 1.0))
+        for k in range(POINTS):
+            doll.masses[k].velocity *= allowed

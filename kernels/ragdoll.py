@@ -12,6 +12,7 @@ from .state import RAGDOLL, Agent
 
 CALM = 0.15  # m/s: no point is faster
 ASLEEP = 0.5  # s of calm
+GIVING = (0.2, 0.2, 0.7, 0.7, 0.45, 0.8, 0.0, -0.7, 0.15, -0.7, 0.0, -0.8, 0.0, -0.8)  # m/s forward
 HANGING = 1.0  # m: in the air, the root is this far below the hips
 
 
@@ -30,8 +31,8 @@ def _capture(scene: Scene, agent: Agent, doll: Ragdoll, work: Work, starting: Ma
         joint = work.joints[point.joint]
         place = joint.position + rotate(joint.rotation, Vec(0.0, 0.0, point.up * agent.size))
         place += work.root.position - agent.position
-        # The velocity holds the first pose meanwhile. Knees give, so that nobody stays balanced on them.
-        giving = raised(ahead, 0.0) * ((k == 6 or k == 8) * 0.5 - 1 / POINTS)
+        # The velocity holds the first pose meanwhile. Unless shoved, a body pitches forward as its knees give.
+        giving = raised(ahead, 0.0) * (GIVING[k] * flag(length(action.impulse) == 0))
         velocity = agent.velocity + limit((place - mass.velocity) * (1 / work.dt), 12.0) + giving
         mass.velocity = select(second, velocity, select(starting, place, mass.velocity))
         mass.place, mass.first = select(second, place, mass.place), select(second, place, mass.first)

@@ -63,6 +63,7 @@ class Action(Block):
 
     busy: Lanes  # 1 while any of the rest is in play
     movement: Lanes  # that of the last tick
+    free: Lanes  # 1 while the feet are off the ground
     aloft: Lanes  # rises to 1 while the feet are free
     offset: Vec  # of the body from the root: it lets the body follow a sudden change gradually
     offset_rate: Vec

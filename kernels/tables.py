@@ -178,6 +178,7 @@ class Leg(Record):
     ankle: int
     toe: int
     joints: Indices  # all that hang from the hip, parents first
+    foot: Indices  # the ankle and all that hang from it
     thigh: Bone
     shin: Bone
     bend: float  # 1 if the knee points forward, -1 if backward

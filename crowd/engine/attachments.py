@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ..people import Crowd
 
 SEAT_HEIGHT = 0.75  # m above an adult rider's root, as the riding clip has it
-STIRRUP = (0.2, 0.32, -0.66)  # m from an adult's seat to under the ball of the left foot
+STIRRUP = (0.2, 0.32, -0.72)  # m from an adult's seat to under the ball of the left foot
 MOST_LEAN = 0.6  # rad
 
 

@@ -83,7 +83,7 @@ def doll_table(character: Character) -> t.Doll:
     for k in range(4):
         middle, side, like_leg = 6 + 2 * k, 1 - 2 * (k % 2), k < 2 or len(character.legs) > 2
         rigid += [(k, middle), (middle, middle + 1)]
-        links += [ranged(k, middle + 1, 0.35, 2.0), apart(middle + 1, SPINE, 0.2)]
+        links += [ranged(k, middle + 1, 0.5 if like_leg else 0.35, 2.0), apart(middle + 1, SPINE, 0.2)]
         axes = ((-1, 0, 0), (0, 0, 1), (0, -side, 0), (0, side, 0))
         ranges = _LEG_RANGE if like_leg else _ARM_RANGE
         cones += [

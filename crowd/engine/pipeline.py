@@ -62,7 +62,7 @@ LOGIC: tuple[Stage, ...] = (
     footfalls, free_feet, ragdoll,
 )  # fmt: skip
 POSE: tuple[Stage, ...] = (
-    sampling, additives, layering, kinematics, foot_targets, foot_ik, hand_ik, limp, output,
+    sampling, additives, layering, kinematics, foot_targets, foot_ik, limp, hand_ik, output,
 )  # fmt: skip
 LONGEST_TICK = 1 / 50  # s
 AGENTS_PER_THREAD = 384  # with fewer, waking a thread costs more than it saves
