@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from crowd.scenes import plaza, station
+from crowd.scenes import course, plaza, station
 from crowd.viewer.players import Simulation
 
 
@@ -30,3 +30,14 @@ def test_everybody_at_the_station_goes_up_and_down():
         heights.append(player.people.state.position[:, 2])
     assert np.allclose(np.min(heights, axis=0), 0, atol=0.01)
     assert np.allclose(np.max(heights, axis=0), 2 * station.RISE, atol=0.01)
+
+
+def test_everybody_gets_round_the_course_by_every_means():
+    player, states = Simulation(scene := course.build(24)), set()
+    laps, legs = np.zeros(24), scene.memory["legs"].copy()
+    for _ in range(900):
+        player.advance(0.1, None)
+        states.update(player.people.state.name.tolist())
+        laps, legs = laps + (scene.memory["legs"] != legs) / 4, scene.memory["legs"].copy()
+    assert laps.min() >= 1
+    assert states == {"locomotion", "crouch", "airborne", "roll", "mantle", "ragdoll", "get_up", "swim"}

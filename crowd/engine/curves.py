@@ -30,10 +30,12 @@ def playing(
             continue
         if machine == "upper":
             settings = people.graph.overlay_states[int(motion) + 1].settings
+            if "motion" not in settings:
+                continue
             name, layers = settings["motion"].value, settings["layers"].value if "layers" in settings else {}
         else:
             name, layers = people._tables.motion_names[int(motion)], {}
-        clip = people.character.motions[name]
+        clip = people._tables.motions[name]
         if isinstance(clip, Clip):
             played = time / clip.duration % 1 if clip.loops else min(time / clip.duration, 1)
         else:

@@ -11,7 +11,7 @@ from ..content.skeleton import Skeleton
 from ..kernels.additives import additives
 from ..kernels.compiling import compiled
 from ..kernels.sampling import sampling
-from ..kernels.scene import ANCHORS, Curves, Scene
+from ..kernels.scene import ANCHORS, GRIP, Curves, Scene
 from ..kernels.simd import WIDTH, aligned, padded
 from ..kernels.switches import Gate, LabScene, switched_additives, switches
 from ..kernels.tick import tick
@@ -76,6 +76,7 @@ class Switchboard:
         layered = [self._regions[joint] for joint in scene.rig.layered]
         owners = np.array([*np.repeat([*self._anchors, "left_arm"], 4), *np.repeat(layered, 8)])
         regions = {region: np.flatnonzero(owners == region) for region in REGIONS}
+        regions["right_arm"] = np.r_[regions["right_arm"], 4 * GRIP : 4 * GRIP + 4]  # A grip needs both arms.
         scene.overlay_gates = _gates({"layering": np.arange(len(owners)), **regions})
         self._work = self._pipeline._new_scratch()
 
@@ -87,9 +88,7 @@ class Switchboard:
         room, width = padded(count), self.scene.pose_width
         tiles, poses = pipeline.store.blank_tiles(room // WIDTH), aligned((room + 1) * width)
         tiles[:] = pipeline.store.take(row)[0][:, None]
-        dolls = aligned(room // WIDTH * self.scene.doll_size + self.scene.doll_size).reshape(
-            room // WIDTH + 1, -1, WIDTH
-        )
+        dolls = aligned((len(tiles) + 1) * self.scene.doll_size).reshape(len(tiles) + 1, -1, WIDTH)
         dolls[:] = pipeline.store.dolls[row[0] // WIDTH, :, row[0] % WIDTH, None]
         own = {
             "pool": dolls, "dolls": dolls,

@@ -37,6 +37,7 @@ class Tables(NamedTuple):
     rig: t.Rig
     tuning: t.Tuning
     motion_names: tuple[str, ...]  # of the body's motions, by number
+    motions: Mapping[str, Playable]  # the character's, and those that the graph keys itself
 
 
 def _curve(keys: Keys) -> t.Curve:
@@ -211,4 +212,4 @@ def compile_tables(character: Character, graph: Graph, tuning: Tuning) -> Tables
     )
     upper = _layer(leaves, graph, [0, *range(len(leaves) - 1)], bank)
     anchored = {role for k, role in enumerate(ANCHORS) if bank.rows[:, 4 * k : 4 * k + 4].any()}
-    return Tables(body, upper, _rig(character, graph, layered, anchored), _tuning(tuning), names)
+    return Tables(body, upper, _rig(character, graph, layered, anchored), _tuning(tuning), names, motions)

@@ -1,11 +1,13 @@
 """A crowd in a PyVista plotter."""
 
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 import numpy as np
 import pyvista as pv
 
 from ..arrays import Bools, Floats, Ids, Integers
+from ..content.character import Socket
 from ..content.skeleton import Skeleton
 from ..content.skin import PARTS, Skin
 from ..engine.threads import call
@@ -14,7 +16,7 @@ from .batch import Batch, vectors_of
 from .colors import Coloring, outfits
 from .ground import Ground
 from .panel import Panel, show_legend
-from .shapes import LEVELS, shapes
+from .shapes import LEVELS, held, shapes
 
 _LEAST_PIXELS = (130.0, 55.0, 22.0, 7.0)  # an agent's height on screen at which each level starts
 _MESHES = 3  # the levels that are surfaces
@@ -39,7 +41,7 @@ class CrowdActor:
     """Draws poses in the plotter's active renderer, in their own coordinates: relative to the origin.
 
     Shadows fall on `ground`; without one there are none. `triangles` limits what a frame may draw: the
-    farthest agents lose detail first. It may be changed at any time.
+    farthest agents lose detail first. It may be changed at any time. Props need a character's `sockets`.
     """
 
     def __init__(
@@ -48,6 +50,7 @@ class CrowdActor:
         skeleton: Skeleton,
         *,
         skin: Skin | None = None,
+        sockets: Mapping[str, Socket] | None = None,
         ground: Ground | None = None,
         triangles: float = 2e7,
     ) -> None:
@@ -65,6 +68,8 @@ class CrowdActor:
         self._looks: Floats = np.zeros((0, 12), np.float32)  # each agent's texels, as `Batch.fill` has them
         # A skin that has no clothes to tint is tinted all over.
         self._tinted = _TINTED + ([] if np.isin(levels[0].skin.parts, _TINTED).any() else [len(PARTS)])
+        self._sockets, self._props = sockets, np.zeros(0, str)
+        self._holders: dict[str, Batch | None] = {}  # by prop, made when it is first seen
         self._pose: Poses | None = None
         self._coloring: Coloring | None = None
         self._view: object = None
@@ -84,8 +89,8 @@ class CrowdActor:
             self._renderer.AddActor(actor)
         self._observer = self._renderer.AddObserver("StartEvent", lambda *_: self.arrange())
 
-    def update(self, pose: Poses, *, coloring: Coloring | None = None) -> None:
-        """Show the agents that are `posed`, from the next render on.
+    def update(self, pose: Poses, *, coloring: Coloring | None = None, props: Ids | None = None) -> None:
+        """Show the agents that are `posed`, from the next render on, holding `props` (see `state.prop`).
 
         The arrays are not copied, and are read at each render in which the pose or the view is new. So
         call this after every step, or give it `pose.copy()`.
@@ -104,6 +109,12 @@ class CrowdActor:
             raise ValueError(
                 f"coloring has {len(coloring.colors)} colours; give one to each of {count} agents"
             )
+        names = np.zeros(count, str) if props is None else np.asarray(props, str)
+        if names.shape != (count,):
+            raise ValueError(f'props has shape {names.shape}; give a name, or "", for each of {count} agents')
+        self._props, self._holding = names, np.flatnonzero(names != "")
+        for name in set(names[self._holding].tolist()) - self._holders.keys():
+            self._add_prop(name)
         self._pose, self._coloring, self._view = pose, coloring, None
         self._joints = vectors_of(np.asarray(pose.positions)), vectors_of(np.asarray(pose.rotations))
         self._roots, self._scale = np.zeros((3, count), np.float32), np.zeros(count, np.float32)
@@ -161,6 +172,21 @@ class CrowdActor:
         for actor in self._actors:
             self._renderer.RemoveActor(actor)
 
+    def _add_prop(self, name: str) -> None:
+        shape = held(self.skeleton, name, self._sockets)
+        batch = self._holders[name] = shape and Batch(self.skeleton, shape, shape if self._ground else None)
+        for actor in batch.actors if batch else ():
+            self._actors.append(actor)
+            self._renderer.AddActor(actor)
+
+    def _fill(self, batch: Batch, rows: Integers) -> Floats:
+        if not len(rows) and not batch.count:
+            return self._looks[:0]
+        agents = self._looks.take(rows, axis=0, out=batch.fill(rows, *self._joints), mode="clip")
+        if self._ground is not None and len(batch.actors) > 1:
+            agents[:, 8:] = self._ground.planes(self._roots.take(rows, axis=1).T)
+        return agents
+
     def _unproject(self, x: float, y: float, depth: float) -> Floats:
         self._renderer.SetDisplayPoint(x, y, depth)
         self._renderer.DisplayToWorld()
@@ -179,16 +205,16 @@ class CrowdActor:
         self._levels = self._choose_levels(project)
         for level, batch in enumerate(self._batches):
             rows = np.flatnonzero(self._levels == level)
-            if not len(rows) and not batch.count:
-                continue
-            agents = self._looks.take(rows, axis=0, out=batch.fill(rows, *self._joints), mode="clip")
+            agents = self._fill(batch, rows)
             if self._coloring is not None:
                 agents[:, self._tinted] = self._coloring.colors[rows, None]
-            if self._ground is not None and level < _MESHES:
-                agents[:, 8:] = self._ground.planes(self._roots.take(rows, axis=1).T)
-            elif level == len(LEVELS) - 1:  # However far away, a point stays a pixel wide and two high.
+            if level == len(LEVELS) - 1:  # However far away, a point stays a pixel wide and two high.
                 for column, least in (8, 7), (9, 2.5):
                     agents[:, column] = np.maximum(least / self._pixels[rows], 1)
+        near = self._holding[self._levels[self._holding] < _MESHES]
+        for name, holders in self._holders.items():
+            if holders:
+                self._fill(holders, near[self._props[near] == name])
         show_legend(self.legend, self._renderer, self._coloring)
 
     def _choose_levels(self, project: Floats) -> Integers:

@@ -23,6 +23,7 @@ _SHOES = (0x24211F, 0x553824, 0xE9E7E2, 0x3A4150, 0x8A5A34)
 _CATEGORIES = (
     *(0x3F7FC1, 0xEE8A2E, 0x4BA35A, 0xD64545, 0x9169BE, 0x2BB5BF),
     *(0xE37FBD, 0xBDB832, 0x8F6248, 0x24406B, 0xF4C9A0, 0x1F6B4A),
+    *(0x7A1F3D, 0xA8D8F0, 0x555B63, 0xB6E388),
 )
 _UNKNOWN = 0x999999
 _OUTFITS = 4096
@@ -108,7 +109,7 @@ class Coloring:
         cls, values: ArrayLike, *, title: str = "", names: Sequence[str] | None = None
     ) -> "Coloring":
         """A colour for each distinct value. With `names`, values are indices into it, and a category
-        keeps its colour from frame to frame. Colours repeat after twelve."""
+        keeps its colour from frame to frame. Colours repeat after sixteen."""
         codes = np.asarray(values)
         if codes.ndim != 1:
             raise ValueError(f"values has shape {codes.shape}; give one category for each agent")

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Ids
 from ..people import Crowd
 from ..world.camera import Camera
-from .actor import CrowdActor
+from .actor import CrowdActor, Poses
+from .colors import Coloring
 from .framing import View
 from .ground import Ground
 from .opengl import require_opengl
@@ -15,8 +17,14 @@ from .orbit import camera_of
 
 class LiveActor(CrowdActor):
     def __init__(self, plotter: Any, people: Crowd, ground: Ground | None) -> None:
-        super().__init__(plotter, people.character.skeleton, skin=people.character.skin, ground=ground)
-        self._people = people
+        body, self._people = people.character, people
+        super().__init__(plotter, body.skeleton, skin=body.skin, sockets=body.sockets, ground=ground)
+
+    def update(self, pose: Poses, *, coloring: Coloring | None = None, props: Ids | None = None) -> None:
+        """By default, the props are those that the crowd holds now."""
+        if props is None and np.array_equal(pose.ids, self._people.ids):
+            props = self._people.state.prop
+        super().update(pose, coloring=coloring, props=props)
 
     @property
     def camera(self) -> Camera | None:

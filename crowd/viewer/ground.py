@@ -16,6 +16,7 @@ from .batch import GROUND_COLOR, shader
 HAZE = (0.905, 0.925, 0.95)
 
 _WALL_HEIGHT = 0.2  # m: an outline, which hides nobody
+_WATER_COLOR = "#2f8fc7"
 _WALL_COLOR = "vec3(0.74, 0.75, 0.78)"
 
 
@@ -39,11 +40,12 @@ class Ground:
             raise ValueError(f"origin is {origin!r} and floor is {floor}; give three finite numbers, and one")
         self._floor = floor - self._origin[2]
         self._mesh: Any = None
+        self._waters: Floats = np.empty((0, 2, 3))
         if terrain is not None:
             if not isinstance(terrain, Terrain):
                 raise ValueError(f"terrain is a {type(terrain).__name__}; give a crowd.Terrain")
             self._table, (vertices, triangles) = terrain._table(self._origin), terrain.triangles()
-            self._floor = self._table.floor
+            self._floor, self._waters = self._table.floor, terrain.waters - self._origin
             if len(triangles):
                 self._mesh = pv.PolyData.from_regular_faces(vertices - self._origin, np.array(triangles))
                 self._floor = terrain.floor - self._origin[2] - 0.005  # under a mesh's own floor
@@ -52,6 +54,14 @@ class Ground:
     def add_to(self, plotter: Any) -> None:
         if self._mesh is not None:
             plotter.renderer.AddActor(_actor(self._mesh, GROUND_COLOR))
+        for low, high in self._waters:
+            # A little smaller than its basin, whose walls it would otherwise flicker on.
+            water = pv.Actor(
+                mapper=pv.DataSetMapper(pv.Box(np.column_stack([low + 0.01, high - 0.01]).ravel()))
+            )
+            water.prop.color, water.prop.opacity, water.prop.lighting = _WATER_COLOR, 0.5, False
+            water.prop.culling = "back"
+            plotter.renderer.AddActor(water)
         # Small triangles near the camera keep the depth exact enough for shadows 3 mm above it.
         half = 10.0 * 2.0 ** np.arange(9)
         lines = np.r_[-half[::-1], 0, half]

@@ -17,7 +17,7 @@ from .sketch import Sketch
 
 COLUMNS = 40
 _SECONDS = 5.0  # of the chart and the trail
-_BLUE, _GREY, _LOCKED, _SWINGING = 0x2F7DE1, 0x59626E, 0x11A34F, 0xF07D12
+_BLUE, _GREY, _LOCKED, _SWINGING, _TRACE = 0x2F7DE1, 0x59626E, 0x11A34F, 0xF07D12, 0xD6336C
 
 
 def _flat(name: str, value: Any) -> Iterator[tuple[str, float]]:
@@ -37,6 +37,12 @@ def facts_of(people: Crowd, id: int | str) -> dict[str, Any]:
     kept, found = people._store.take(row)[0].tolist(), people.describe(id)
     fields = {
         name: kept[at] if n == 1 else kept[at : at + n] for name, (at, n) in FIELDS.items() if at < len(kept)
+    }
+    # The forward trace for a ledge: its height above the feet, and its length.
+    size, tuning = fields["size"] * people.character.stature, people.tuning.settings
+    found["reach"] = {
+        "height": size * tuning["step_height"],
+        "length": size * (tuning["radius"] + tuning["reach"]),
     }
     return {"speed": found["speed"], **found, "curves": curves, "engine": fields}
 
@@ -168,6 +174,19 @@ class Inspector:
         if "state" in facts:
             capsule, facing = facts["capsule"], facts["facing"]
             sketch.capsule(root, capsule["radius"], capsule["height"], facing, INK)
-            sketch.arrow(root, 0.6 * np.array([np.cos(facing), np.sin(facing), 0]), _GREY)
+            up, ahead, reach = (
+                np.array([0, 0, 1.0]),
+                np.array([np.cos(facing), np.sin(facing), 0]),
+                facts["reach"],
+            )
+            sketch.arrow(root + reach["height"] * up, reach["length"] * ahead, _TRACE)
+            if facts["ledge"]:  # the traces down to its edge, and to where the mantle ends
+                for point in np.array([facts["ledge"], facts["engine"]["action.landing"]]):
+                    sketch.arrow(point + 0.6 * up, -0.6 * up, _TRACE)
+                    sketch.ring(point, 0.12, _TRACE)
+            elif facts["state"] == "airborne":  # and to the ground
+                floor = np.append(root[:2], facts["engine"]["action.floor"])
+                sketch.arrow(root, floor - root, _TRACE)
+                sketch.ring(floor, 0.12, _TRACE)
             sketch.arrow(root, 0.5 * np.array([*facts["wanted"], 0]), _SWINGING)
             sketch.arrow(root, 0.5 * np.array(facts["velocity"]), _BLUE)

@@ -34,11 +34,10 @@ class Order(NamedTuple):
 class Pilot:
     def __init__(self, people: Crowd, id: int | str) -> None:
         self._people, self.id, found = people, id, people.describe(id)
-        wishes = {name: found[name] for name in ("stance", "rotation", "look", "overlay")}
-        self.release = Order(
-            id, tuple(found["wanted"]), wishes | {"gait": found["gait_request"], "look_pitch": 0}
-        )
-        self._on = {"walk": False, "crouch": found["stance"] == "crouch", "aim": False}
+        wishes = {name: found[name] for name in ("rotation", "look", "overlay")}
+        wishes |= {"stance": found["stance_request"], "gait": found["gait_request"], "look_pitch": 0}
+        self.release = Order(id, tuple(found["wanted"]), wishes)
+        self._on = {"walk": False, "crouch": wishes["stance"] == "crouch", "aim": False}
         self._overlay = found["overlay"]
         self._triggers: list[str] = []
 
@@ -52,7 +51,9 @@ class Pilot:
                 (known.index(self._overlay) + 1) % len(known) if self._overlay in known else 0
             ]
         elif name == "ragdoll":
-            self.trigger("get_up" if self._people.describe(self.id)["state"] == "ragdoll" else "ragdoll")
+            self.trigger(
+                "get_up" if self._people.describe(self.id)["state"] in ("ragdoll", "downed") else "ragdoll"
+            )
 
     def trigger(self, name: str) -> None:
         self._triggers.append(name)

@@ -53,15 +53,26 @@ class Recording:
 
 def _snapshot(people: Crowd) -> bytes:
     return pickle.dumps(
-        (people.time, people.ids, people._roster.next_id, people._store.count, people._store.tiles)
+        (
+            people.time,
+            people.ids,
+            people._roster.next_id,
+            people._store.count,
+            people._store.tiles,
+            people._store.dolls[:-1][
+                np.unique(np.flatnonzero(people._store.limp()) // people._store.tiles.shape[2])
+            ],
+        )
     )
 
 
 def _restore(people: Crowd, snapshot: bytes) -> None:
-    people._time, ids, people._roster.next_id, count, tiles = pickle.loads(snapshot)
+    people._time, ids, people._roster.next_id, count, tiles, dolls = pickle.loads(snapshot)
     people._roster.replace(ids)
     people._store.tiles, people._store.count = people._store.blank_tiles(len(tiles)), count
     people._store.tiles[:], people._pose = tiles, None
+    people._store.dolls = people._store._empty_dolls(len(tiles))
+    people._store.dolls[np.unique(np.flatnonzero(people._store.limp()) // tiles.shape[2])] = dolls
 
 
 class _Checkpoint(NamedTuple):

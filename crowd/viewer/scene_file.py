@@ -23,7 +23,7 @@ from .scene import DIRECTION_RATE, SHOWN, Scene
 MOST_AGENTS = 1_000_000
 MOST_PER_AREA = 8  # agents in a square metre
 _FILES = ("character", "graph", "tuning")
-_SOLIDS = ("box", "ramp", "stairs", "wall")
+_SOLIDS = ("box", "ramp", "stairs", "wall", "water")
 _FAR = 1e8  # m
 
 

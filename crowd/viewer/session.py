@@ -75,8 +75,11 @@ class Session:
     @property
     def view(self) -> View:
         if self.first_person and (row := self._row()) is not None:
-            head = self.player.pose.positions[row, self._skeleton.roles.get("head", 0)]
-            eye = head + np.append(self.orbit.along_ground(0.2, 0), 0.08)
+            if self.people is not None and "camera" in self.people.character.sockets:
+                eye = self.people.socket("camera", self.picked)[0][0] + 0.05 * self.orbit.sight
+            else:
+                head = self.player.pose.positions[row, self._skeleton.roles.get("head", 0)]
+                eye = head + 0.11 * self._skeleton.height * self.orbit.sight
             return View(eye, eye + self.orbit.sight, 70.0)
         return self.orbit.view
 
@@ -243,13 +246,21 @@ class Session:
             self._top_speed = max(self._top_speed, math.ceil(np.fmax.reduce(speeds, initial=0)))
             coloring = Coloring.by_value(speeds, title="speed, m/s", limits=(0, self._top_speed))
         elif self.color == "state" and self.people is not None:
-            names = [leaf.name.removeprefix("locomotion.") for leaf in self.people.graph.states]
-            codes = self.people._store.read("body.state").astype(int)
+            tops = [
+                leaf.name.removeprefix("locomotion.").partition(".")[0] for leaf in self.people.graph.states
+            ]
+            names = list(dict.fromkeys(tops))
+            codes = np.array([names.index(top) for top in tops])[
+                self.people._store.read("body.state").astype(int)
+            ]
             coloring = Coloring.by_category(codes, title="state", names=names)
-        actor.update(player.pose, coloring=coloring)
+        props = None if self.people is None else self.people.state.prop
+        actor.update(player.pose, coloring=coloring, props=props)
         if self.color == "detail":
-            levels = np.minimum(actor.levels, len(LEVELS) - 1)
-            actor.update(player.pose, coloring=Coloring.by_category(levels, title="detail", names=LEVELS))
+            coloring = Coloring.by_category(
+                np.minimum(actor.levels, len(LEVELS) - 1), title="detail", names=LEVELS
+            )
+            actor.update(player.pose, coloring=coloring, props=props)
         actor.arrange()
 
     def _status(self) -> str:

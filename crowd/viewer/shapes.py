@@ -1,6 +1,6 @@
 """The shapes that stand for one agent, from its finest mesh down to a point."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,11 +8,14 @@ import numpy as np
 
 from ..arrays import Floats, Integers
 from ..content import quaternions
+from ..content.character import Character, Socket
 from ..content.human.body import DETAILS, human_skin
 from ..content.human.loft import ellipses, loft
 from ..content.human.rig import human_skeleton
+from ..content.props import PROPS, prop
 from ..content.skeleton import Skeleton
 from ..content.skin import PARTS, Skin
+from ..graph.document import suggest
 
 LEVELS = ("fine", "medium", "coarse", "lines", "point")
 
@@ -65,6 +68,22 @@ def shapes(skeleton: Skeleton, skin: Skin | None) -> list[Shape]:
         meshes = [fine, _clustered(fine, skeleton.height / 50), _clustered(fine, skeleton.height / 20)]
     every_joint = np.arange(len(skeleton.names))
     return [*(Shape(mesh, every_joint) for mesh in meshes), _lines(skeleton), _point(skeleton)]
+
+
+def held(skeleton: Skeleton, name: str, sockets: Mapping[str, Socket] | None) -> Shape | None:
+    """A prop, if there is a socket for it. The built-in human needs none to be given."""
+    if name not in PROPS:
+        raise ValueError(f"the prop is {name!r}; {suggest(name, PROPS)}")
+    if sockets is None:
+        sockets = Character.human().sockets if skeleton.names == human_skeleton().names else {}
+    thing = prop(name)
+    if thing.socket not in sockets:
+        return None
+    joint, offset, rotation = sockets[thing.socket]
+    size, every = skeleton.height / human_skeleton().height, np.ones(len(thing.vertices), int)
+    vertices = skeleton.rest[joint] + offset + size * quaternions.rotate(np.array(rotation), thing.vertices)
+    skin = replace(_rigid(vertices, thing.triangles, joint * every, 0 * every), colors=thing.colors)
+    return Shape(skin, np.unique([0, joint]))
 
 
 def normals(skin: Skin) -> Floats:

@@ -45,7 +45,7 @@ class Sketch:
 
     def arrow(self, start: Floats, way: Floats, color: int) -> None:
         if (length := float(np.linalg.norm(way))) > 0.02:
-            back, side = np.array([way, [-way[1], way[0], 0]]) * min(0.12 / length, 0.4)
+            back, side = np.array([way, [way[2] - way[1], way[0], 0]]) * min(0.12 / length, 0.4)
             self.segments(
                 [start, *(start + way - back + 0.5 * sign * side for sign in (1, -1))], start + way, color
             )

@@ -1,5 +1,6 @@
 """A plotter with sky, ground and a crowd in it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pyvista as pv
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkUnsignedCharArray
 
+from ..content.character import Socket
 from ..content.skeleton import Skeleton
 from ..content.skin import Skin
 from .actor import CrowdActor
@@ -28,6 +30,7 @@ class Stage:
         ground: Ground,
         size: tuple[int, int],
         *,
+        sockets: Mapping[str, Socket] | None = None,
         off_screen: bool = True,
         smooth: bool = True,
     ) -> None:
@@ -39,7 +42,7 @@ class Stage:
             self.plotter.render_window.SetMultiSamples(4 if smooth else 0)
             self.ground = ground
             ground.add_to(self.plotter)
-            self.actor = CrowdActor(self.plotter, skeleton, skin=skin, ground=ground)
+            self.actor = CrowdActor(self.plotter, skeleton, skin=skin, sockets=sockets, ground=ground)
             self.actor._marker.VisibilityOff()  # `look` has no use for the crowd's bounds.
             self.plotter.camera_set = True
         except BaseException:

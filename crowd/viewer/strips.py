@@ -1,6 +1,6 @@
 """A contact sheet of one agent, for judging its motion."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..content import quaternions
+from ..content.character import Socket
 from ..content.skeleton import Skeleton
 from ..content.skin import Skin
 from ..files import PathLike, check_writable, replacing
@@ -32,6 +33,8 @@ def save_strip(
     path: PathLike,
     *,
     skin: Skin | None = None,
+    prop: str = "",
+    sockets: Mapping[str, Socket] | None = None,
     terrain: "Terrain | None" = None,
     origin: ArrayLike = (0, 0, 0),
     view: Literal["side", "front", "back", "quarter", "top"] = "side",
@@ -45,6 +48,7 @@ def save_strip(
     `positions` (frames, joints, 3) are relative to `origin`, and `rotations` (frames, joints, 4) are in
     world axes. The camera tracks the pelvis, but not its bounce. It turns with `heading` [rad], one value
     or one for each frame; by default, that of the pelvis with its sway removed. "side" shows the right.
+    The agent holds `prop`, for which any but the built-in human needs its character's `sockets`.
     """
     places, turns, joints = np.asarray(positions, float), np.asarray(rotations, float), len(skeleton.names)
     count = len(places) if places.ndim else 0
@@ -105,10 +109,10 @@ def save_strip(
     columns = min(columns, count)
     sheet = Image.new("RGB", (columns * (width + 1) - 1, -(-count // columns) * (height + 1) - 1), "white")
     pen = ImageDraw.Draw(sheet)
-    with closing(Stage(skeleton, skin, ground, (width, height))) as stage:
+    with closing(Stage(skeleton, skin, ground, (width, height), sockets=sockets)) as stage:
         for frame, at in enumerate(targets):
             pose = Frame(np.array([_OUTFIT]), places[frame, None], turns[frame, None], np.ones(1, bool))
-            stage.actor.update(pose)
+            stage.actor.update(pose, props=np.array([prop]))
             stage.look(View(at + back[frame] * distance, at, fov_deg))
             x, y = frame % columns * (width + 1), frame // columns * (height + 1)
             sheet.paste(Image.fromarray(stage.image()), (x, y))

@@ -383,7 +383,9 @@ def _start(
         ground, roots = Ground(people.terrain, origin=origin), player.pose.positions[:, 0]
     view = framing(roots, skeleton.height, size[0] / size[1]) if camera is None else View.of(camera, origin)
     software = graphics().software
-    stage = Stage(skeleton, skin, ground, size, off_screen=off_screen, smooth=off_screen or not software)
+    sockets = None if player.people is None else player.people.character.sockets
+    smooth = off_screen or not software
+    stage = Stage(skeleton, skin, ground, size, sockets=sockets, off_screen=off_screen, smooth=smooth)
     stack.callback(stage.close)
     if software:
         stage.actor.triangles = SOFTWARE_TRIANGLES if off_screen else _TRIANGLES[0]
