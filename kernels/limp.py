@@ -46,8 +46,9 @@ def _lift_toes(agent: Agent, work: Work, leg: Leg) -> None:
     ankle = work.joints[leg.ankle]
     foot = work.joints[leg.toe].position - ankle.position
     depth, span = depth_of(agent, work, ankle.position + foot, leg.z), length(foot)
+    depth *= ease(length(foot.xy) / span, 0.0, 0.7)  # pointing straight down, it could turn either way
     z = minimum(foot.z + depth, 0.7 * span)
-    level = unit(foot.xy + rotate(ankle.rotation, Vec(0.0, 0.0, 0.3)).xy * depth)
+    level = unit(foot.xy)
     turned = arc(foot, raised(level * sqrt(span * span - z * z), z))
     for k in leg.foot:
         placed = work.joints[k]
