@@ -1,15 +1,19 @@
 """The ground: drawing it, and finding the plane on which an agent's shadow falls."""
 
 import re
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyvista as pv
 from numpy.typing import ArrayLike
+from vtkmodules.vtkCommonCore import reference
+from vtkmodules.vtkCommonDataModel import vtkStaticCellLocator
 from vtkmodules.vtkRenderingCore import vtkPolyDataMapper
 
 from ..arrays import Floats
 from ..engine.ground import survey
+from ..kernels.tables import MESH
 from ..world.terrain import Terrain
 from .batch import GROUND_COLOR, shader
 
@@ -17,6 +21,7 @@ HAZE = (0.905, 0.925, 0.95)
 
 _WALL_HEIGHT = 0.2  # m: an outline, which hides nobody
 _WATER_COLOR = "#2f8fc7"
+_SOLID_COLOR = "vec3(0.83, 0.78, 0.70)"
 _WALL_COLOR = "vec3(0.74, 0.75, 0.78)"
 
 
@@ -53,7 +58,9 @@ class Ground:
 
     def add_to(self, plotter: Any) -> None:
         if self._mesh is not None:
-            plotter.renderer.AddActor(_actor(self._mesh, GROUND_COLOR))
+            plotter.renderer.AddActor(
+                _actor(self._mesh, _SOLID_COLOR if self._table.kind == MESH else GROUND_COLOR)
+            )
         for low, high in self._waters:
             # A little smaller than its basin, whose walls it would otherwise flicker on.
             water = pv.Actor(
@@ -88,6 +95,21 @@ class Ground:
                 line = pv.lines_from_points(np.c_[xy, np.full(len(xy), self._floor)])
                 walls.append(line.extrude((0, 0, _WALL_HEIGHT), capping=False))
         return walls
+
+    def short_of(self, start: Floats, end: Floats) -> Floats:
+        """The end of a line, or a point just before the line meets the ground."""
+        share = (start[2] - self._floor) / (start[2] - end[2]) if end[2] < self._floor < start[2] else np.inf
+        along, unused = reference(0.0), ([0.0] * 3, [0.0] * 3, reference(0))
+        if self._mesh is not None and self._locator.IntersectWithLine(start, end, 1e-6, along, *unused):
+            share = min(share, along.get())
+        return end if share > 1 else start + (end - start) * max(0.9 * share, 0.1)
+
+    @cached_property
+    def _locator(self) -> Any:
+        locator = vtkStaticCellLocator()
+        locator.SetDataSet(self._mesh)
+        locator.BuildLocator()
+        return locator
 
     def planes(self, points: Floats) -> Floats:
         """(n, 4) the normal and the height of the first surface below each point (n, 3)."""

@@ -44,6 +44,8 @@ def facts_of(people: Crowd, id: int | str) -> dict[str, Any]:
         "height": size * tuning["step_height"],
         "length": size * (tuning["radius"] + tuning["reach"]),
     }
+    if fields["action.aloft"] > 0.5:
+        found["feet"] = {leg: foot | {"locked": False, "free": True} for leg, foot in found["feet"].items()}
     return {"speed": found["speed"], **found, "curves": curves, "engine": fields}
 
 
@@ -74,17 +76,12 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "stance", facts["stance"]
         yield "rotation", facts["rotation"]
         yield "overlay", f"{facts['overlay']} {facts['overlay_state']}"
-        yield "clips", clip_weights(facts)
+        yield "clips", clip_weights(facts, COLUMNS - 9)
         yield "lean", "{:+z5.1f}° forward {:+z5.1f}° left".format(*np.degrees(facts["lean"]))
         yield "capsule", "{radius:.2f} m radius, {height:.2f} m high".format(**facts["capsule"])
     wanted = f", wants {np.hypot(*facts['wanted']):.2f}" if facts.get("control") == "steer" else ""
     yield "speed", f"{facts['speed']:.2f} m/s{wanted}"
     yield "position", "{:z.2f} {:z.2f} {:z.2f}".format(*facts["position"])
-
-
-def clip_weights(facts: dict[str, Any]) -> str:
-    heaviest = sorted(facts["weights"].items(), key=lambda item: -item[1])
-    return "  ".join(f"{name} {weight:.2f}" for name, weight in heaviest)
 
 
 class Inspector:
@@ -140,9 +137,10 @@ class Inspector:
             column, row = 9 + k * width, len(lines) + 1
             panel.box(column, row + 0.05, width - 1, 0.9, WELL)
             share, color = (1, _LOCKED) if foot["locked"] else (foot.get("swing", 1), 0x9A5A18)
-            panel.box(column, row + 0.05, share * (width - 1), 0.9, color)
+            panel.box(column, row + 0.05, share * ("free" not in foot) * (width - 1), 0.9, color)
             name = leg if len(feet) == 2 else "".join(word[0] for word in leg.split("_"))
-            words = f"{name} {'locked' if foot['locked'] else 'swings'}" if len(feet) == 2 else name
+            doing = "locked" if foot["locked"] else "free" if "free" in foot else "swings"
+            words = f"{name} {doing}" if len(feet) == 2 else name
             panel.text(column + 1, row, words)
 
     def _plot(self, now: float) -> None:
@@ -163,7 +161,7 @@ class Inspector:
     def _mark(self, facts: dict[str, Any], sketch: Sketch) -> None:
         root: Floats = np.array(facts["position"])
         sketch.path([[values[f"position.{axis}"] for axis in "xyz"] for _, values in self._past], _GREY)
-        for foot in facts["feet"].values():
+        for foot in (foot for foot in facts["feet"].values() if "free" not in foot):
             target, color = np.array(foot["target"]), _LOCKED if foot["locked"] else _SWINGING
             if foot["locked"] or "swing" in foot:
                 sketch.ring(target, 0.09, color)

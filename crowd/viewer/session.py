@@ -81,7 +81,8 @@ class Session:
                 head = self.player.pose.positions[row, self._skeleton.roles.get("head", 0)]
                 eye = head + 0.11 * self._skeleton.height * self.orbit.sight
             return View(eye, eye + self.orbit.sight, 70.0)
-        return self.orbit.view
+        view = self.orbit.view
+        return view._replace(eye=self.stage.ground.short_of(view.at, view.eye)) if self.following else view
 
     @property
     def camera(self) -> Camera:
@@ -257,9 +258,9 @@ class Session:
         props = None if self.people is None else self.people.state.prop
         actor.update(player.pose, coloring=coloring, props=props)
         if self.color == "detail":
-            coloring = Coloring.by_category(
-                np.minimum(actor.levels, len(LEVELS) - 1), title="detail", names=LEVELS
-            )
+            levels = actor.levels  # Those who are not drawn must not add to the legend.
+            levels = np.where(levels < len(LEVELS), levels, levels.min(initial=len(LEVELS) - 1))
+            coloring = Coloring.by_category(levels, title="detail", names=LEVELS)
             actor.update(player.pose, coloring=coloring, props=props)
         actor.arrange()
 
@@ -285,8 +286,8 @@ class Session:
 
     def _aim(self, row: int) -> Floats:
         """With the Lab's panel below it, the agent is higher in the picture."""
-        lower = 0.085 * self.orbit.distance if self.bench.lab else 0
-        return self._feet(row) + np.array([0, 0, 0.58 * self._skeleton.height - lower])
+        height, lower = self._skeleton.height, 0.085 * self.orbit.distance if self.bench.lab else 0
+        return self._feet(row) + np.array([0, 0, max(0.58 * height - lower, 0.2 * height)])
 
     def _follow(self, on: bool) -> None:
         row = self._row()

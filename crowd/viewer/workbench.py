@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Floats
 from ..lab import Lab, Region
 from ..people import Crowd
-from .inspector import clip_weights
+from .inspector import as_many_as_fit, clip_weights
 from .panel import ACCENT, DIM, GOOD, INK, WELL, Panel
 from .sketch import Sketch
 
@@ -17,11 +17,11 @@ _COLUMNS, _ROWS = 156, 10
 _NODES = {  # title, colour, column, row
     "base": ("Base Pose", 0x2F7DE1, 0, 1.4),
     "overlay": ("Overlay Input", 0xE0741A, 0, 4),
-    "blend": ("Per-Bone Blend", 0xA050D8, 27, 2.7),
-    "final": ("Final Pose", 0x14994F, 50, 2.7),
+    "blend": ("Per-Bone Blend", 0xA050D8, 28, 2.7),
+    "final": ("Final Pose", 0x14994F, 51, 2.7),
 }
-_NODE = 18  # columns
-_TABLE = 72  # its first column
+_NODE = 20  # columns
+_TABLE = 74  # its first column
 _STAGES = {"additives": "additives", "layering": "layering", "lean": "lean", "foot_ik": "foot IK"}
 _BUTTONS = (("layering", "secondary", "lean", "foot_ik"), ("twist", "look", "closeness", "posture", "slope"))
 _ON = 0x1F7A48
@@ -96,8 +96,8 @@ class Workbench:
     def _map(self, facts: dict[str, Any], regions: Iterable[Region], weights: dict[str, float]) -> None:
         panel, overlay = self.panel, max(region.weight for region in regions)
         notes = {
-            "base": clip_weights(facts),
-            "overlay": f"{facts['overlay']} {facts['overlay_state']}",
+            "base": clip_weights(facts, _NODE - 1),
+            "overlay": as_many_as_fit([facts["overlay"], facts["overlay_state"]], _NODE - 1),
             "blend": f"layering {weights['layering']:.2f}",
             "final": f"lean {weights['lean']:.1f} IK {weights['foot_ik']:.1f}",
         }
