@@ -155,6 +155,23 @@ def test_the_map_names_curves_and_measures_each_stage():
         assert lab.regions(0)["left_arm"].weight == 0
 
 
+@pytest.mark.parametrize("trigger", ["jump", "roll", "ragdoll", "wave", "down"])
+def test_in_any_state_the_final_watch_is_the_pose_and_switches_leave_the_logic_alone(trigger):
+    people, twin = runners(), runners()
+    with crowd.Lab(people) as lab:
+        lab.switch("layering", False, ids=[17])
+        lab.switch("secondary", False, ids=[17])
+        for each in people, twin:
+            circle(each, 0.5)
+            each.request([3], overlay=None)
+            each.trigger(trigger)
+        for _ in range(8):
+            pose, _ = circle(people, 0.1), circle(twin, 0.1)
+            assert all(np.array_equal(lab.watch(k)["final"], pose.positions[k]) for k in (3, 17))
+            assert np.array_equal(people.state.position, twin.state.position)
+            assert all(0 <= region.weight <= 1.0001 for region in lab.regions(3).values())
+
+
 def test_mistakes_are_named():
     people = runners()
     with crowd.Lab(people) as lab:

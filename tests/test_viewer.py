@@ -13,7 +13,7 @@ from viewing import differing, gliding, need_opengl
 
 import crowd
 from crowd.cli import main
-from crowd.scenes import plaza
+from crowd.scenes import course, plaza
 from crowd.viewer import Scene, Viewer, add_crowd, players
 from crowd.viewer.bindings import Bindings
 from crowd.viewer.pilot import Order
@@ -72,6 +72,50 @@ def test_every_panel_fits_and_no_text_is_cut_or_covered(size):
                     for x, y, other in panel.texts[:k]:
                         assert abs(y - row) > 0.99 or x + len(other) <= column or column + len(text) <= x
             viewer.act("keys")
+
+
+def test_no_text_is_cut_in_any_state_or_overlay():
+    need_opengl()
+    with Viewer(scene := course.build(16), off_screen=True, show=["debug", "lab"], color="state") as viewer:
+        session, overlays, states = viewer._session, scene.people.graph.overlays, set()
+        scene.people.request(overlay=np.resize(overlays, 16))
+        for frame in range(400):
+            session.advance(0.05)
+            session.pick(frame % 16)
+            session.prepare(repose=False)
+            states.add(scene.people.describe(frame % 16)["state"])
+            assert all(panel.bounds for panel in session.panels[4:])
+            assert not [text for panel in session.panels for *_, text in panel.texts if "…" in text]
+        assert len(states) >= 6
+
+
+def test_a_prop_is_in_the_hand_and_water_tints_what_is_in_it():
+    need_opengl()
+    images = []
+    camera = crowd.Camera(eye=(5, 0, 1), at=(0, 0, 1), fov_deg=35, size=(240, 240))
+    for prop, depth in ("", 0.01), ("prop = 'box'", 0.01), ("", 0.5):
+        graph = crowd.Graph(f"[overlays.carry]\nmotion = 'box'\n{prop}")
+        people = crowd.Crowd(graph=graph, terrain=crowd.Terrain.water((-1, -1, -1), (1, 1, depth)))
+        people.spawn([(0, 0)])
+        people.request(overlay="carry")
+        with Viewer(Scene(people), camera=camera, off_screen=True) as viewer:
+            images.append(viewer.image())
+    bare, boxed, wet = images
+    row, column = np.argwhere(differing(bare, boxed)[:170]).mean(axis=0)  # above its shadow
+    hand = people.socket("right_hand")[0][0]
+    assert row == pytest.approx(120 - camera.focal_length * (hand[2] + 0.05 - 1) / (5 - hand[0]), abs=8)
+    assert column == pytest.approx(120, abs=4)
+    assert differing(bare, wet)[180].sum() > 100 and not differing(bare, wet)[:130].any()
+
+
+def test_a_following_camera_stays_on_this_side_of_a_wall():
+    need_opengl()
+    people = crowd.Crowd(terrain=crowd.Terrain.wall([(-3, -9), (-3, 9)], height=9))
+    people.spawn([(0, 0)])
+    camera = crowd.Camera(eye=(-8, 0, 2), at=(0, 0, 1))
+    with Viewer(Scene(people), camera=camera, pick=0, **SMALL) as viewer:
+        viewer.image()
+        assert -2.9 < viewer.camera.eye[0] < -2
 
 
 def test_a_frozen_camera_goes_on_culling_while_the_view_moves():

@@ -10,6 +10,7 @@ from PIL import Image
 from viewing import SKELETON, differing, gliding, need_opengl, poses
 
 from crowd.content import quaternions
+from crowd.content.skeleton import Skeleton
 from crowd.viewer import save_picture, save_strip
 
 SIZE = (200, 120)
@@ -147,3 +148,13 @@ def test_a_strip_names_a_broken_frame(tmp_path):
     positions[2, 5] = np.nan
     with pytest.raises(ValueError, match="frame 2"):
         save_strip(SKELETON, positions, rotations, tmp_path / "a.png")
+
+
+def test_a_strip_has_room_for_a_long_body(tmp_path):
+    need_opengl()
+    rest = np.array([(0, 0, 0.8), (2.0, 0, 0.8), (-0.6, 0, 0.8)])
+    beast = Skeleton(("hips", "head", "tail"), np.array([-1, 0, 0]), {}, rest, 1.0)
+    save_strip(beast, rest[None], np.tile([0, 0, 0, 1.0], (1, 3, 1)), tmp_path / "beast.png", labels=[""])
+    image = np.asarray(Image.open(tmp_path / "beast.png")).astype(int)
+    body = np.flatnonzero((np.ptp(image, axis=-1) > 80).any(axis=0))  # Only its clothes are vivid.
+    assert 0 < body[0] < 30 and 190 < body[-1] < image.shape[1] - 1

@@ -93,6 +93,28 @@ def test_pausing_scrubbing_picking_and_control(user):
 
 
 @pytest.mark.parametrize("user", ["scene"], indirect=True)
+def test_each_ability_has_its_key(user):
+    user.click(user.sees("3 agents")["bodies"]["bo"])
+    user.do("key", "Return")
+    user.sees("controlling bo")
+    for key, state in (
+        ("e", "mantle"),
+        ("space", "airborne"),
+        ("r", "roll"),
+        ("c", "crouch"),
+        ("t", "ragdoll"),
+    ):
+        user.do("key", key)
+        user.sees(lambda seen, state=state: state in seen["visited"])
+        if state in ("crouch", "ragdoll"):
+            user.sees(lambda seen: seen["bo"]["state_time"] > 1)
+            user.do("key", key)
+        seen = user.sees(lambda seen: seen["bo"]["gait"] == "idle" and seen["bo"]["state"] == "locomotion")
+    assert "get_up" in seen["visited"] and seen["bo"]["position"][2] == pytest.approx(1, abs=0.01)
+    user.quit()
+
+
+@pytest.mark.parametrize("user", ["scene"], indirect=True)
 def test_the_mouse_the_keys_panel_the_lab_and_reloading(user):
     user.do("mousedown", 1, "mousemove", 520, 100, "mouseup", 1)
     turned = user.sees(lambda seen: abs(seen["eye"][1]) > 1)

@@ -10,7 +10,9 @@ import crowd
 from crowd.viewer import Scene, Viewer
 
 folder, hosted = Path(sys.argv[1]), sys.argv[2] == "hosted"
-people = crowd.Crowd(tuning=folder / "tuning.toml")
+people = crowd.Crowd(tuning=folder / "tuning.toml", terrain=crowd.Terrain.box((0.8, -1, 0), (50, 1, 1)))
+visited = set()
+people._pipeline.before_step.append(lambda _: visited.update(people.state.name.tolist()))
 people.spawn([(0, -2), (0, 0), (0, 2)], ["ann", "bo", "cy"])
 camera = crowd.Camera(eye=(-6, 0, 1), at=(0, 0, 1), fov_deg=40, size=(960, 540))
 viewer = Viewer(people if hosted else Scene(people), camera=camera)
@@ -37,6 +39,7 @@ def note(*_):
         "cy": people.describe("cy"),
         "walk": people.tuning.models["stand"].speeds[0],
     }
+    seen |= {"bo": people.describe("bo"), "visited": list(visited)}
     seen["switches"] = session.bench.lab and session.bench.lab.switches("cy")
     (folder / "draft").write_text(json.dumps(seen))
     (folder / "draft").replace(folder / "seen.json")

@@ -84,6 +84,17 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "position", "{:z.2f} {:z.2f} {:z.2f}".format(*facts["position"])
 
 
+def as_many_as_fit(parts: list[str], width: int) -> str:
+    while len(text := "  ".join(parts).strip()) > width and len(parts) > 1:
+        parts = parts[:-1]
+    return text
+
+
+def clip_weights(facts: dict[str, Any], width: int) -> str:
+    heaviest = sorted(facts["weights"].items(), key=lambda item: -item[1])
+    return as_many_as_fit([f"{name} {weight:.2f}" for name, weight in heaviest], width)
+
+
 class Inspector:
     def __init__(self, renderer: Any) -> None:
         self.panel, self.chart = Panel(renderer), Panel(renderer)

@@ -103,7 +103,8 @@ def save_strip(
     across = np.einsum("fjk,fk->fj", places - places[:, pelvis, None], right)
     middle = (across.max() + across.min()) / 2
     targets = np.c_[places[:, pelvis, :2], floor + span / 2 - 0.11 * tall] + middle * right
-    span, fov_deg = max(span, (np.ptp(across) + 0.2 * tall) * height / width), 16.0
+    wide = max(np.ptp(across) + 0.2 * tall, 1.3 * np.ptp(across))  # Flesh reaches beyond the joints.
+    span, fov_deg = max(span, wide * height / width), 16.0
     distance = span / 2 / np.tan(np.radians(fov_deg / 2))
 
     columns = min(columns, count)
