@@ -230,7 +230,7 @@ class Take:
 
     @staticmethod
     def load(path: PathLike) -> "Take":
-        """Read an `.npz` take, or join a folder of parts. Large arrays are mapped, and are read-only."""
+        """Read an `.npz` take, or join a folder of parts. The rows of a large one are mapped, read-only."""
         from .io.takes.npz import load_npz
         from .io.takes.parts import load_parts
 

@@ -15,6 +15,7 @@ def strolls(count, seconds=6.0, *, fps=10, spread=4.0, faced=False):
         heading = rng.uniform(0, 6.3) + rng.uniform(-0.5, 0.5) * age
         way = np.cumsum(np.exp(1j * heading), axis=0) * rng.uniform(0.2, 1.6) / fps
         points = way - way.mean() + rng.normal(0, 0.8) + 1j * rng.normal(0, 0.8)
+        points[len(age) // 2 :] += 0.4 * (name % 5 == 0)  # a change of lane
         facing = np.where((name % 3 > 0) & (age < 3), heading + 0.3, np.nan)
         columns.append((np.full(len(age), name), 7 + rng.uniform(0, spread) + age, points, facing))
     ids, times, points, facing = (np.concatenate(column) for column in zip(*columns, strict=True))

@@ -144,6 +144,14 @@ def test_gaps_jumps_and_rides_restart_an_agent():
     assert moved.max() * 25 < 5  # m/s: a walker's swinging foot
 
 
+def test_a_change_of_lane_is_walked_and_a_runners_corner_is_kept():
+    take = crowd.animate(one_walk(lambda t: (1.2 * t, 1.1 * (t > 4.1)), 8, fps=5))
+    assert take.report().restarts == 0
+    assert np.linalg.norm(np.diff(take.positions[:, 0, :2], axis=0), axis=1).max() * 30 < 2
+    runner = one_walk(lambda t: (3 * np.cos(4 * t / 3), 3 * np.sin(4 * t / 3)), 8, fps=10)
+    assert np.abs(np.hypot(*crowd.animate(runner).positions[:, 0, :2].T) - 3).max() < 0.2
+
+
 def test_lone_samples_short_walks_and_long_silences():
     times = [0, 0, 0.04, 0.01, 1e9, 1e9 + 1]
     take = crowd.animate(

@@ -18,6 +18,7 @@ from .walls import Walls
 
 SWAY_SMOOTHING = 0.45  # s: leaves a quarter of the slowest sway (0.55 Hz), and none of a walker's
 LEEWAY = 0.085  # m: smoothing cuts a corner by no more than this
+SLOWEST_HOP, LONGEST_HOP = 2.2, 0.6  # m/s and s
 POLISH = 0.12  # s: takes out the jitter that the leeway lets back in
 FACING_SMOOTHING = 0.4  # s: in a queue, a simulator's orientation flips several times a second
 AGREEMENT = 0.4  # the least length of the mean of its unit vectors; below it, the path decides
@@ -72,7 +73,8 @@ def _filter(
     recorded[beyond] = turned + (end - start) * laps
 
     shift = _smooth(recorded, SWAY_SMOOTHING / dt) - recorded
-    excess = (shift.real**2 + shift.imag**2) / LEEWAY**2
+    leeway = LEEWAY + _hops(walks, chosen[owner], between, dt)
+    excess = (shift.real**2 + shift.imag**2) / (leeway * leeway)
     places = recorded + shift * (1 / np.sqrt(np.sqrt(1 + excess * excess)))
     if walls is not None:
         push, margin = np.zeros_like(places), _reach(SWAY_SMOOTHING / dt)
@@ -92,6 +94,30 @@ def _filter(
         mean = _smooth(before + (after - before) * between.share, FACING_SMOOTHING / dt)[rows]
         facing = np.where(abs(mean) > AGREEMENT, np.angle(mean), np.nan)
     return _pairs(recorded[rows]), now, _pairs(ahead), facing
+
+
+def _hops(walks: Walks, whose: Integers, between: Between, dt: float) -> Floats | float:
+    """Leeway [m] about each hop, as large as the hop, so that it is walked off and not darted through.
+
+    A hop is one interval much faster than both its neighbours, as when a simulator changes lanes.
+    """
+
+    def speed(before: Integers, after: Integers) -> Floats:
+        way, time = walks.points[after] - walks.points[before], walks.times[after] - walks.times[before]
+        return np.sqrt(way.real**2 + way.imag**2) / np.maximum(time, 1e-12)
+
+    speeds = speed(between.before, between.after)
+    fast = np.flatnonzero(speeds > SLOWEST_HOP)
+    before, after, (first, stop) = between.before[fast], between.after[fast], walks.samples
+    earlier = speed(np.maximum(before - 1, first[whose[fast]]), before)
+    later = speed(after, np.minimum(after + 1, stop[whose[fast]] - 1))
+    brief = walks.times[after] - walks.times[before] <= LONGEST_HOP
+    hopping = fast[brief & (speeds[fast] > 1.5 * np.maximum(earlier, later))]
+    if not len(hopping):
+        return 0.0
+    hops = np.zeros(len(speeds), complex)
+    hops[hopping] = speeds[hopping]
+    return _smooth(hops, SWAY_SMOOTHING / dt).real * (SWAY_SMOOTHING * math.sqrt(math.tau))
 
 
 def _closeness(walks: Walks, chosen: Integers, ticks: Spans, per_frame: int) -> Floats:

@@ -158,7 +158,8 @@ def _read(file: IO[bytes], path: PathLike) -> Take:
     try:
         with zipfile.ZipFile(file) as archive:
             members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-            arrays = {member.filename[:-4]: _read_member(archive, member, file) for member in members}
+            whole = np.memmap(file, np.uint8, "r") if file.seek(0, os.SEEK_END) > LARGE_BYTES else None
+            arrays = {member.filename[:-4]: _read_member(archive, member, whole) for member in members}
         version = int(arrays["format_version"])
         if version <= FORMAT_VERSION:
             return _assemble(arrays)
@@ -171,15 +172,16 @@ def _read(file: IO[bytes], path: PathLike) -> Take:
     raise ValueError(f"{path} is a take of format {version}, newer than {FORMAT_VERSION}; upgrade crowdgait")
 
 
-def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, file: IO[bytes]) -> np.ndarray:
+def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, whole: np.ndarray | None) -> np.ndarray:
+    """Rows are a view of the `whole` file, if that is mapped."""
     with archive.open(member) as stream:
-        large = member.compress_type == zipfile.ZIP_STORED and member.file_size > LARGE_BYTES
-        if large and npy.read_magic(stream) == (1, 0):
+        plain = member.compress_type == zipfile.ZIP_STORED and member.filename[:-4] in ROW_FIELDS
+        if whole is not None and plain and npy.read_magic(stream) == (1, 0):
             shape, fortran, dtype = npy.read_array_header_1_0(stream)
             if not dtype.hasobject and not fortran:
-                file.seek(member.header_offset)
-                skipped = sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size)))
-                return np.memmap(file, dtype, "r", file.tell() + skipped + stream.tell(), shape)
+                skipped = sum(_LOCAL_HEADER.unpack_from(whole.data, member.header_offset))
+                start = member.header_offset + _LOCAL_HEADER.size + skipped
+                return whole[start + stream.tell() : start + member.file_size].view(dtype).reshape(shape)
         stream.seek(0)
         return npy.read_array(stream, allow_pickle=False)
 

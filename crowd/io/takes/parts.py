@@ -15,7 +15,7 @@ from .npz import collect, constants_of, load_npz
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 MERGED_ROWS = 1 << 14  # at a time
-MOST_OPEN = 64  # parts: every mapped array holds a file descriptor, and a process may have only 1,024
+MOST_OPEN = 64  # parts: each holds a file descriptor, and a process may have only 256
 
 
 class Part(NamedTuple):
