@@ -83,11 +83,8 @@ def _blend_strides(scene: Scene, agent: Agent, work: Work, pace: Lanes) -> None:
             weight = select(here, slot.weight, 0.0)
             reached = weight  # the weight of this ring and the faster ones
             for r in range(len(rings)):
-                ring, beyond = rings[r], splat(0.0)
-                if r + 1 < len(rings):
-                    beyond = weight * clamp(
-                        (pace - ring.speed) * (1 / (rings[r + 1].speed - ring.speed)), 0.0, 1.0
-                    )
+                ring = rings[r]
+                beyond = weight * clamp((pace - ring.speed) * ring.scale, 0.0, 1.0)
                 share, reached = reached - beyond, beyond
                 total, cadence, duty = total + share, cadence + share * ring.cadence, duty + share * ring.duty
                 lead, width = lead + share * ring.lead, width + share * ring.width

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from .simd import Block, Flags, Flat, Floats, Integers, Lanes, Quat, Record, Vec
+from .simd import Block, Flags, Flat, Floats, Indices, Integers, Lanes, Quat, Record, Vec
 from .state import Agent
 from .tables import Eye, Ground, Layer, Rig, Tuning
 
@@ -103,11 +103,15 @@ class Stride(Block):
 
 
 class Pick(Block):
-    """Two rows of the bank, and the weights of each and of the row after it."""
+    """Where agents are in their blend spaces, and what is to be read from the bank next."""
 
-    first: Lanes
+    pace: Lanes
+    way: Flat  # the travel, seen from the hips
+    sideways: Lanes  # the share of the cycle to the side
+    scale: Lanes  # 1 / the sum of the slots' weights
+    first: Lanes  # two rows
     second: Lanes
-    weights: Quat
+    weights: Quat  # of each, and of the row after each
 
 
 class Number(Block):
@@ -224,6 +228,7 @@ class Scene(Record):
     state: Floats
     agents: Agent  # the first tile
     tile_size: int  # floats
+    hot: Indices  # where the cache lines that a walker needs lie in a tile
     pool: Floats
     dolls: Ragdoll  # its first tile
     doll_size: int

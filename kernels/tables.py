@@ -74,6 +74,7 @@ class Condition(Record):
     trigger: float
     low: float
     high: float
+    closes: int  # all bits set if it is the last of its term, and otherwise none
 
 
 class Term(Record):
@@ -91,6 +92,8 @@ class State(Record):
     """A leaf of the graph, with all that it inherits."""
 
     transitions: Sequence[Transition]  # the first that holds is taken
+    watched: Sequence[Condition]  # those of all terms without a trigger, in a row: the quick test
+    duration: float  # of its motion
     motion: int
 
 
@@ -112,6 +115,7 @@ class Ring(Record):
     """The cycles of a blend space that share a speed."""
 
     speed: float
+    scale: float  # 1 / the speed from here to the next ring, or 0 for the last
     cadence: float  # cycles per second
     duty: float  # the share of a cycle for which a foot is down
     lead: float  # the share of a cycle from touchdown until the body is over the foot
@@ -131,6 +135,7 @@ class Motion(Record):
     loops: int
     directions: int  # 1, or 4: forward, left, backward, right
     rings: Sequence[Ring]
+    columns: Indices  # of an overlay that is a still pose: those of its row that are not zero
     track: Floats  # for each frame, the curves that logic follows: see modes.py
 
 

@@ -4,8 +4,8 @@ from .compiling import inline, routine, run_stage
 from .ground import probe
 from .scene import Scene, Work
 from .simd import (
-    WIDTH, Integers, claim, count_bits, cycles, has_bit, length, load, lowest, mask_of, raised, select,
-    shifted, some, store, store_flags,
+    WIDTH, claim, count_bits, cycles, finish_streams, has_bit, length, load, lowest, mask_of, prefetch,
+    raised, select, shifted, some, store, store_flags,
 )  # fmt: skip
 from .state import ARRIVING, FACED, FOLLOWED, FORESEEN, SETTLED, SWIM, Agent
 from .visibility import visible
@@ -15,13 +15,18 @@ TOP_SPEED = 12.0  # m/s
 ALL = (1 << WIDTH) - 1
 
 
+@inline
+def _run(scene: Scene, stage: int, clock: int, agent: Agent, work: Work) -> None:
+    started = cycles() if scene.timed else 0
+    run_stage(stage, scene, agent, work)
+    if scene.timed:
+        work.clocks[clock] += cycles() - started
+
+
 @routine
-def _run(scene: Scene, stages: Integers, first_clock: int, agent: Agent, work: Work) -> None:
-    for k in range(len(stages)):
-        started = cycles() if scene.timed else 0
-        run_stage(stages[k], scene, agent, work)
-        if scene.timed:
-            work.clocks[first_clock + k] += cycles() - started
+def _pose(scene: Scene, agent: Agent, work: Work) -> None:
+    for k in range(len(scene.pose)):
+        _run(scene, scene.pose[k], len(scene.logic) + k, agent, work)
 
 
 @routine
@@ -62,14 +67,20 @@ def _advance(scene: Scene, tile: int, agent: Agent, work: Work) -> None:
     agent.events, agent.refused = 0.0, 0.0
     if scene.dt > 0:
         work.dt, work.easing, work.settling, work.row = scene.dt, scene.dt, 0, tile * WIDTH
-        _run(scene, scene.logic, 0, agent, work)
+        # The next tile is fetched a little before each stage, since a burst would stall.
+        state, hot, stages, ahead = scene.state, scene.hot, scene.logic, (tile + 1) * scene.tile_size
+        each = len(hot) // len(stages)
+        for k in range(len(stages)):
+            for field in range(k * each, k * each + each):
+                prefetch(state, ahead + hot[field])
+            _run(scene, stages[k], k, agent, work)
 
 
 @inline
 def _pose_queue(scene: Scene, work: Work, queued: int, nowhere: int) -> None:
     for k in range(WIDTH):
         work.starts[k] = work.queue_starts[k] if k < queued else nowhere
-    _run(scene, scene.pose, len(scene.logic), work.queue, work)
+    _pose(scene, work.queue, work)
 
 
 def tick(scene: Scene, work: Work) -> None:
@@ -96,7 +107,7 @@ def tick(scene: Scene, work: Work) -> None:
             if 4 * count_bits(seen) >= 3 * WIDTH:
                 for k in range(WIDTH):
                     work.starts[k] = (row + k) * scene.pose_width if seen >> k & 1 else nowhere
-                _run(scene, scene.pose, len(scene.logic), agent, work)
+                _pose(scene, agent, work)
                 continue
             while seen:  # a few agents: gather them into full tiles
                 k, seen = lowest(seen), seen & (seen - 1)
@@ -108,3 +119,4 @@ def tick(scene: Scene, work: Work) -> None:
                     queued = 0
     if queued:
         _pose_queue(scene, work, queued, nowhere)
+    finish_streams()

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..arrays import Floats
 from ..content import quaternions
@@ -133,14 +134,15 @@ def _mend_seam(motion: Playable, block: Floats) -> tuple[int, Floats]:
     return _frames(motion), block
 
 
-def _motion(motion: Playable | None, row: int, seam: int) -> Motion:
+def _motion(motion: Playable | None, row: int, seam: int, columns: ArrayLike) -> Motion:
     if motion is None:
-        return Motion(row=-1, frames=1, seam=1, duration=1, loops=1, directions=1, rings=[], track=())
+        return Motion(row=-1, frames=1, seam=1, duration=1, loops=1, directions=1, rings=[], columns=(), track=())
     first, frames, rings = _clips(motion)[0], _frames(motion), []
     if isinstance(motion, BlendSpace):
+        gaps = np.diff([stride.speed for stride in motion.strides], append=np.inf)
         rings = [
-            Ring(speed=s.speed, cadence=1 / ring[0].duration, duty=s.duty, lead=s.lead, width=s.width)
-            for ring, s in zip(motion.rings, motion.strides, strict=True)
+            Ring(speed=s.speed, scale=1 / gap, cadence=1 / ring[0].duration, duty=s.duty, lead=s.lead, width=s.width)
+            for ring, s, gap in zip(motion.rings, motion.strides, gaps, strict=True)
         ]
     return Motion(
         row=row,
@@ -150,23 +152,26 @@ def _motion(motion: Playable | None, row: int, seam: int) -> Motion:
         loops=int(first.loops),
         directions=len(motion.rings[0]) if isinstance(motion, BlendSpace) else 1,
         rings=rings,
+        columns=columns,
         track=_track(first, frames),
     )
 
 
-def _pack(motions: Sequence[Playable | None], seams: Sequence[int], blocks: Sequence[Floats]) -> Bank:
+def _pack(motions: Sequence[Playable | None], seams: Sequence[int], blocks: Sequence[Floats], *, sparse: bool) -> Bank:
     width, starts = padded(blocks[0].shape[1]), np.cumsum([0, *map(len, blocks)])
     rows = aligned(starts[-1] * width).reshape(-1, width)
     rows[:, : blocks[0].shape[1]] = np.concatenate(blocks)
     rows[np.abs(rows) < 1e-12] = 0
-    return Bank(list(map(_motion, motions, starts, seams)), rows)
+    stills = [sparse and len(block) > 0 and (block == block[0]).all() for block in blocks]
+    columns = [np.flatnonzero(rows[start]) if still else () for start, still in zip(starts, stills, strict=False)]
+    return Bank(list(map(_motion, motions, starts, seams, columns)), rows)
 
 
 def body_bank(character: Character, motions: Sequence[Playable]) -> Bank:
     seams, blocks = zip(
         *(_mend_seam(motion, _body_rows(character, motion)) for motion in motions), strict=True
     )
-    return _pack(motions, seams, blocks)
+    return _pack(motions, seams, blocks, sparse=False)
 
 
 def overlay_bank(
@@ -182,4 +187,4 @@ def overlay_bank(
     ).tolist()
     kept = [*range(first), *(first + 2 * joint + k for joint in layered for k in (0, 1))]
     blocks = [block[:, kept].reshape(len(block), 4 * len(kept)) for block in blocks]
-    return _pack([each[0] if each else None for each in overlays], list(map(len, blocks)), blocks), layered
+    return _pack([each[0] if each else None for each in overlays], list(map(len, blocks)), blocks, sparse=True), layered

@@ -85,7 +85,7 @@ class Pipeline:
         self.logic, self.pose = list(LOGIC), list(POSE)
         self.before_step: list[Callable[[float], None]] = []  # a Lab's or a viewer's; each is given dt
         self.scene = Scene(
-            count=0, state=(), agents=store.tiles, tile_size=store.fields * WIDTH, pool=(), dolls=store.dolls,
+            count=0, state=(), agents=store.tiles, tile_size=store.fields * WIDTH, hot=(), pool=(), dolls=store.dolls,
             doll_size=store.doll_fields * WIDTH, dt=0, remaining=0, opening=0, posing=0, body=tables.body,
             upper=tables.upper, rig=tables.rig, tuning=tables.tuning, ground=ground, eyes=[], logic=(),
             pose=(), full_pose=(), timed=0, next_tile=self._next_tile, chunk=1, poses=(),
@@ -144,6 +144,8 @@ class Pipeline:
             addresses = [kernel.address for kernel in compiled([*self.logic, *self.pose, tick])]
             self.scene.logic, self.scene.pose = addresses[: len(self.logic)], addresses[len(self.logic) : -1]
             self.scene.full_pose = [kernel.address for kernel in compiled(POSE[:-1])]
+            lines = np.unique(self.store.hot_fields() * WIDTH // 16) * 16
+            self.scene.hot = np.pad(lines, (0, -len(lines) % len(self.logic)), "edge")
             self._stages = list(self.logic), list(self.pose)
         self.fit()
 

@@ -24,6 +24,9 @@ _BLANK = {
     "upper.slots.0.weight": 1,
 }
 
+_COLD = ("action.", "target_facing", "previous_state", "upper.blend", "upper.slots.1", "upper.slots.2")
+_WARM = ("action.busy", "action.aloft", "upper.slots.1.weight", "upper.slots.2.weight")
+
 Rows = Integers | None  # None for all
 
 
@@ -56,6 +59,11 @@ class Store:
             mmap.mmap(-1, 4 * size, flags=mmap.MAP_PRIVATE) if os.name == "posix" else mmap.mmap(-1, 4 * size)
         )
         return np.frombuffer(pages, np.float32).reshape(count + 1, -1, WIDTH)
+
+    def hot_fields(self) -> Integers:
+        """Those that every tick reads, even of an agent that only walks."""
+        hot = [range(first, first + count) for name, (first, count) in FIELDS.items() if not name.startswith(_COLD) or name in _WARM]
+        return np.array([field for fields in hot for field in fields if field < self.fields])
 
     def limp(self, rows: Rows = None) -> Bools:
         """Whether agents have a ragdoll."""

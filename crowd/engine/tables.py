@@ -66,25 +66,35 @@ def _tuning(tuning: Tuning) -> t.Tuning:
     )
 
 
-def _term(tests: Sequence[Test], triggers: Sequence[str]) -> t.Term:
-    bits = {name: 1 << k for k, name in enumerate(triggers)}
-    conditions = [
+def _conditions(tests: Sequence[Test], triggers: Sequence[str]) -> list[t.Condition]:
+    tests = tests or [Test("zero", None, 0, 0)]
+    return [
         t.Condition(
-            signal=_SIGNALS.get(test.variable, 0), other=_SIGNALS.get(test.other or "zero", 0),
-            trigger=bits.get(test.variable, 0), low=test.low, high=test.high,
+            signal=_SIGNALS.get(test.variable, 0),
+            other=_SIGNALS.get(test.other or "zero", 0),
+            trigger=1 << triggers.index(test.variable) if test.variable in triggers else 0,
+            low=test.low,
+            high=test.high,
+            closes=-(k == len(tests)),
         )
-        for test in tests
-    ]  # fmt: skip
-    used = {bits[test.variable] for test in tests if test.variable in bits and not test.low <= 0 <= test.high}
-    return t.Term(conditions=conditions, triggers=sum(used))
+        for k, test in enumerate(tests, 1)
+    ]
 
 
-def _state(leaf: Leaf, graph: Graph, motion: int) -> t.State:
+@lru_cache(maxsize=1024)
+def _term(tests: tuple[Test, ...], triggers: tuple[str, ...]) -> t.Term:
+    used = {test.variable for test in tests if test.variable in triggers and not test.low <= 0 <= test.high}
+    return t.Term(conditions=_conditions(tests, triggers), triggers=sum(1 << triggers.index(name) for name in used))
+
+
+def _state(leaf: Leaf, graph: Graph, motion: int, duration: float) -> t.State:
     transitions = [
         t.Transition(terms=[_term(tests, graph.triggers) for tests in guard], target=target, blend=blend)
         for guard, target, blend in leaf.transitions
     ]
-    return t.State(transitions=transitions, motion=motion)
+    terms = (term for transition in transitions for term in transition.terms if not term.triggers)
+    watched = [condition for term in terms for condition in term.conditions]
+    return t.State(transitions=transitions, watched=watched, duration=duration, motion=motion)
 
 
 def _mode(leaf: Leaf, tuning: Tuning) -> tuple[tuple[str, float], ...]:
@@ -101,7 +111,7 @@ def _layer(
         for k, (index, motion) in enumerate((index, bank.motions[index]) for index in played)
     ]
     return t.Layer(
-        states=[_state(leaf, graph, motion) for leaf, motion in zip(leaves, played, strict=True)],
+        states=[_state(leaf, graph, motion, bank.motions[motion].duration) for leaf, motion in zip(leaves, played, strict=True)],
         motions=bank.motions,
         modes=[t.Mode(**dict(mode)) for mode in distinct],
         lookup=lookup,

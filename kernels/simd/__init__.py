@@ -47,6 +47,8 @@ from .memory import (
     claim,
     count_bits,
     cycles,
+    finish_streams,
+    prefetch,
     gather_pair,
     lane,
     lanes_to_rows,

@@ -144,11 +144,30 @@ def rows_to_lanes(rows: _Span, stride: Any, column: Any, tile_out: _Span) -> Non
 
 @_operation(types.none, None, _INDEX, None, None)
 def lanes_to_rows(tile: _Span, column: Any, starts: _Span, rows_out: _Span) -> None:
-    """Vectors `column` onwards of the tile become WIDTH columns of the rows that begin at `starts`."""
+    """Vectors `column` onwards of the tile become WIDTH columns of the rows that begin at `starts`.
+
+    The rows must be aligned. They go past the caches, which is four times as fast for a large crowd.
+    """
     emit = builder()
     places = [emit.mul(emit.add(column, _I64(k)), _I64(WIDTH)) for k in range(WIDTH)]
     for k, vector in enumerate(_transposed([emit.load(tile.vector(at), align=4) for at in places])):
-        emit.store(vector, rows_out.vector(emit.add(emit.load(starts.at(_I64(k))), column)), align=4)
+        place = rows_out.vector(emit.add(emit.load(starts.at(_I64(k))), column))
+        emit.store(vector, place, align=4 * WIDTH).set_metadata(
+            "nontemporal", emit.module.add_metadata([_I32(1)])
+        )
+
+
+@_operation(types.none)
+def finish_streams() -> None:
+    """Make what `lanes_to_rows` wrote visible to other threads."""
+    builder().fence("seq_cst")
+
+
+@_operation(types.none, None, _INDEX)
+def prefetch(array: _Span, index: Any) -> None:
+    """A hint, which may point beyond the array."""
+    place = builder().bitcast(builder().gep(array.array.data, [index]), ir.IntType(8).as_pointer())
+    call("llvm.prefetch.p0", ir.VoidType(), place, _I32(0), _I32(2), _I32(1))
 
 
 @_operation(_INDEX, _MASK)
