@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from .animation import animate
     from .content.character import Character
     from .content.clip import BlendSpace, Clip, Stride
+    from .first_person import FirstPerson
     from .graph.graph import Graph
     from .graph.tuning import Tuning
     from .io.animation import read_animation
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from .take import Take
     from .tracks import Tracks
     from .world.camera import Camera
+    from .world.detail import Detail
     from .world.terrain import Terrain
 
 # Each name is imported when it is first used, so that `import crowd` costs nothing.
@@ -26,7 +28,9 @@ _HOMES = {
     "Character": "content.character",
     "Clip": "content.clip",
     "Crowd": "people",
+    "Detail": "world.detail",
     "Events": "results",
+    "FirstPerson": "first_person",
     "Graph": "graph.graph",
     "Lab": "lab",
     "Pose": "results",
@@ -46,7 +50,9 @@ __all__ = [
     "Character",
     "Clip",
     "Crowd",
+    "Detail",
     "Events",
+    "FirstPerson",
     "Graph",
     "Lab",
     "Pose",

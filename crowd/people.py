@@ -25,6 +25,7 @@ from .graph.tuning import Tuning
 from .kernels import state as fields
 from .results import Events, Pose, State, frozen
 from .world.camera import Camera
+from .world.detail import Detail
 from .world.terrain import ABOVE_ALL, Terrain
 
 FARTHEST = 1e5  # m from the origin, where float32 is good to 8 mm
@@ -91,7 +92,9 @@ class Crowd:
             Roster(),
             Store(len(self._character.legs), len(self._character.skeleton.names)),
         )
-        self._pipeline = Pipeline(self._store, self._tables, self._terrain._table(self._origin), threads)
+        self._pipeline = Pipeline(
+            self._store, self._tables, self._terrain._table(self._origin), self._origin, threads
+        )
         self._journal = Journal(self._store)
         self._lock = threading.RLock()
         self._pose: Pose | None = None
@@ -122,6 +125,15 @@ class Crowd:
     @property
     def origin(self) -> Floats:
         return self._origin
+
+    @property
+    def detail(self) -> Detail:
+        """How steps with a camera divide their work. It can be set at any time."""
+        return self._pipeline.sight.detail
+
+    @detail.setter
+    def detail(self, detail: Detail) -> None:
+        self._pipeline.sight.detail = _option("detail", detail, Detail, Detail)
 
     @property
     def time(self) -> float:
@@ -274,6 +286,7 @@ class Crowd:
         - `overlay`: one of `graph.overlays`, or None.
         - `closeness`: 0 to 1, tucks the arms in.
         - `stamina`: 0 to 1; it slows the sprint, deepens the lean and lengthens a stop.
+        - `pinned`: True poses an agent in full detail, wherever the cameras look.
         """
         rows, count = self._select(ids)
         for name, values in requests.encode(wishes, count, self._graph).items():
@@ -312,7 +325,7 @@ class Crowd:
             raise ValueError(f"camera is a {type(camera).__name__}; give a crowd.Camera, or a list of them")
         dt = 0.0 if dt < 1e-7 else dt
         self._journal.clear()
-        self._pipeline.step(dt, [each.planes(self._origin) for each in cameras], self._keep_events)
+        self._pipeline.step(dt, cameras, self._keep_events)
         self._journal.unread, self._time = dt, self._time + dt
         if self._pose is None:
             self._pose = inspection.pose_of(self._pipeline, self.ids)
@@ -407,9 +420,6 @@ class Crowd:
 
     def _remove(self, rows: Integers) -> None:
         self._journal.keep(self.ids)
-        self._pipeline.fit()
         gaps, movers = self._roster.remove(rows)
-        self._store.move(movers, gaps)
-        self._pipeline.poses[gaps] = self._pipeline.poses[movers]
-        self._store.resize(len(self.ids))
+        self._pipeline.move(movers, gaps, len(self.ids))
         self._pose = None

@@ -77,6 +77,13 @@ class State:
         return self._read("stamina")
 
     @property
+    def detail(self) -> Ids:
+        """(n,) str: "full", "reduced", "sparse" or "unseen", in the last step."""
+        from .engine.sight import LEVELS
+
+        return frozen(np.array(LEVELS)[self._crowd._pipeline.sight.levels(np.arange(len(self._crowd)))])
+
+    @property
     def prop(self) -> Ids:
         """(n,) str: what each agent's overlay holds, such as "rifle", or ""."""
         settings = [leaf.settings for leaf in self._crowd.graph.overlay_states]

@@ -1,7 +1,7 @@
 """Adds lean, twist, gaze and each agent's own bearing to the sampled pose."""
 
 from .scene import Scene, Work
-from .simd import WIDTH, Flat, Quat, Vec, floats_of, length, load, maximum, raised
+from .simd import WIDTH, Flat, Quat, Vec, ease, floats_of, length, load, maximum, raised
 from .state import Agent
 
 SWING_RANGE = 0.22  # of the arms, between agents
@@ -12,6 +12,7 @@ SLOPE_SINK = 0.05  # and on a slope
 
 
 def additives(scene: Scene, agent: Agent, work: Work) -> None:
+    work.curves.foot_ik *= ease(work.fade.value, 1.0, 0.0)
     drivers, rig = work.drivers, scene.rig
     drivers.twist, drivers.look_yaw, drivers.look_pitch = agent.twist, agent.gaze.x, agent.gaze.y
     drivers.closeness, drivers.posture, drivers.slope = (

@@ -3,7 +3,7 @@
 from .compiling import routine
 from .limp import depth_of
 from .scene import GRIP, Scene, Work
-from .simd import Vec, arc, clamp, dot, length, maximum, minimum, rotate, select, some, sqrt, unit
+from .simd import Vec, arc, clamp, dot, ease, length, maximum, minimum, rotate, select, some, sqrt, unit
 from .state import Agent
 from .tables import Arm
 
@@ -39,11 +39,16 @@ def hand_ik(scene: Scene, agent: Agent, work: Work) -> None:
     arms, grip = scene.rig.arms, work.anchors[GRIP].rotation  # a place as long as its weight, and the weight
     if not len(arms):
         return
+    kept = ease(work.fade.value, 1.0, 0.0)
     if some(agent.action.busy > 0):
         for k in range(2):
             sunk = depth_of(agent, work, work.joints[arms[k].wrist].position, 0.05)
             _move_wrist(
-                scene, agent, work, arms[k], agent.action.grip * (1 - agent.action.limp) + Vec(0.0, 0.0, sunk)
+                scene,
+                agent,
+                work,
+                arms[k],
+                (agent.action.grip * (1 - agent.action.limp) + Vec(0.0, 0.0, sunk)) * kept,
             )
     if some(grip.w > 0):
         left, right = work.joints[arms[0].wrist], work.joints[arms[1].wrist]
@@ -53,5 +58,5 @@ def hand_ik(scene: Scene, agent: Agent, work: Work) -> None:
             agent,
             work,
             arms[0],
-            (held + (right.position - left.position) * grip.w) * (grip.w * (1 - agent.action.limp)),
+            (held + (right.position - left.position) * grip.w) * (grip.w * kept * (1 - agent.action.limp)),
         )

@@ -22,6 +22,7 @@ def _capture(scene: Scene, agent: Agent, doll: Ragdoll, work: Work, starting: Ma
     agent.position = select(second, agent.position + agent.velocity * work.dt, agent.position)
     for k in range(WIDTH):
         work.starts[k] = (work.row + k) * scene.pose_width
+    work.fade.value = 0.0
     for stage in scene.full_pose:
         run_stage(stage, scene, agent, work)
 

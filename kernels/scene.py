@@ -5,7 +5,7 @@ from typing import Annotated
 
 from .simd import Block, Flags, Flat, Floats, Indices, Integers, Lanes, Quat, Record, Vec
 from .state import Agent
-from .tables import Eye, Ground, Layer, Rig, Tuning
+from .tables import Detail, Eye, Ground, Layer, Rig, Tuning
 
 ANCHORS = ("chest", "head", "left_shoulder", "right_shoulder")
 GRIP = len(ANCHORS)  # after the anchors: the left wrist in the frame of the right one, and its weight
@@ -185,6 +185,24 @@ class Contact(Block):
     normal: Vec
 
 
+class View(Block):
+    """How a tile was last posed for the cameras."""
+
+    level: Lanes
+    fade: Lanes  # 1 once IK has faded out
+    root: Vec
+
+
+class Queue(Record):
+    """Gathers scattered agents into a tile, to be posed together."""
+
+    count: int
+    tile: Floats  # seen through the next
+    agents: Agent
+    starts: Integers
+    fades: Floats
+
+
 class Work(Record):
     dt: float
     easing: float  # the time that filters see: dt, or for ever while agents settle
@@ -217,9 +235,9 @@ class Work(Record):
     starts: Integers  # where each lane's pose goes
     spare_floats: Floats  # a tile to settle agents in, seen through the next
     spare: Agent
-    queue_floats: Floats  # a tile that gathers visible agents, seen through the next
-    queue: Agent
-    queue_starts: Integers
+    fade: Number  # of the IK, in the tile that is being posed
+    full: Queue
+    reduced: Queue
     clocks: Integers  # cycles spent in each stage, if the scene is timed
 
 
@@ -242,13 +260,19 @@ class Scene(Record):
     tuning: Tuning
     ground: Ground
     eyes: Sequence[Eye]
+    detail: Detail
+    views: Sequence[View]  # one for each tile
+    beat: int  # counts steps
+    step_dt: float
     logic: Integers  # the addresses of the stages
     pose: Integers
+    fine: int  # a bit for each of those that reduced detail leaves out
     full_pose: Integers  # the stages that give a ragdoll its start
     timed: int
     next_tile: Integers
     chunk: int  # tiles that a thread takes at a time
     poses: Floats  # a row for each agent, and one that takes the unwanted lanes
     pose_width: int
+    axes: Floats  # three such rows: 1 at the x, y and z of each joint's position
     posed: Flags
     contacts: Flags  # foot by foot

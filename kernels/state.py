@@ -98,6 +98,7 @@ class Agent(Block):
     overlay: Lanes
     closeness: Lanes
     stamina: Lanes
+    pinned: Lanes  # 1 to be posed in full wherever the cameras look
     triggers: Lanes  # one bit each
 
     # Traits, fixed at the spawn

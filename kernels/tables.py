@@ -263,6 +263,7 @@ class Rig(Record):
     shoulders: Indices
     layered: Indices  # the joints that some overlay changes, in the order of an overlay's row
     height: float
+    bound: float  # the radius about its middle that holds any pose
     stature: float  # its size against the adult that the tuning is for
 
 
@@ -287,14 +288,18 @@ class Ground(Record):
     waters: Floats  # six numbers each: the low corner, and the high one
 
 
-class Plane(Record):
-    """Inside is where x, y, z dotted with a point exceed `offset`."""
-
+class Eye(Record):
+    planes: Floats  # the sides of the frustum: four numbers each, an inward normal and its offset
     x: float
     y: float
     z: float
-    offset: float
+    focal_length: float  # pixels
 
 
-class Eye(Record):
-    planes: Sequence[Plane]
+class Detail(Record):
+    """The least height in pixels for each level."""
+
+    full: float
+    reduced: float
+    sparse: float
+    interval: int  # steps from one sparse pose to the next

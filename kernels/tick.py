@@ -2,13 +2,13 @@
 
 from .compiling import inline, routine, run_stage
 from .ground import probe
-from .scene import Scene, Work
+from .scene import Queue, Scene, Work
 from .simd import (
-    WIDTH, claim, count_bits, cycles, finish_streams, has_bit, length, load, lowest, mask_of, prefetch,
-    raised, select, shifted, some, store, store_flags,
+    WIDTH, Lanes, claim, count_bits, cycles, finish_streams, has_bit, lane, length, load, lowest, mask_of,
+    prefetch, raised, select, shifted, some, splat, store, store_flags,
 )  # fmt: skip
 from .state import ARRIVING, FACED, FOLLOWED, FORESEEN, SETTLED, SWIM, Agent
-from .visibility import visible
+from .visibility import carry, choose_detail
 
 HOP = 1.0  # m: a followed agent that jumps further than this and its top speed explain starts anew
 TOP_SPEED = 12.0  # m/s
@@ -24,9 +24,10 @@ def _run(scene: Scene, stage: int, clock: int, agent: Agent, work: Work) -> None
 
 
 @routine
-def _pose(scene: Scene, agent: Agent, work: Work) -> None:
+def _pose(scene: Scene, agent: Agent, work: Work, skipped: int) -> None:
     for k in range(len(scene.pose)):
-        _run(scene, scene.pose[k], len(scene.logic) + k, agent, work)
+        if not skipped >> k & 1:
+            _run(scene, scene.pose[k], len(scene.logic) + k, agent, work)
 
 
 @routine
@@ -69,7 +70,7 @@ def _advance(scene: Scene, tile: int, agent: Agent, work: Work) -> None:
         work.dt, work.easing, work.settling, work.row = scene.dt, scene.dt, 0, tile * WIDTH
         # The next tile is fetched a little before each stage, since a burst would stall.
         state, hot, stages, ahead = scene.state, scene.hot, scene.logic, (tile + 1) * scene.tile_size
-        each = len(hot) // len(stages)
+        each = len(hot) // max(len(stages), 1)
         for k in range(len(stages)):
             for field in range(k * each, k * each + each):
                 prefetch(state, ahead + hot[field])
@@ -77,46 +78,76 @@ def _advance(scene: Scene, tile: int, agent: Agent, work: Work) -> None:
 
 
 @inline
-def _pose_queue(scene: Scene, work: Work, queued: int, nowhere: int) -> None:
-    for k in range(WIDTH):
-        work.starts[k] = work.queue_starts[k] if k < queued else nowhere
-    _pose(scene, work.queue, work)
+def _nowhere(scene: Scene) -> int:
+    return len(scene.posed) * scene.pose_width
+
+
+@routine
+def _flush(scene: Scene, queue: Queue, work: Work, skipped: int) -> None:
+    if queue.count:
+        for k in range(WIDTH):
+            work.starts[k] = queue.starts[k] if k < queue.count else _nowhere(scene)
+        work.fade.value, queue.count = load(queue.fades, 0), 0
+        _pose(scene, queue.agents, work, skipped)
+
+
+@routine
+def _submit(scene: Scene, tile: int, todo: int, fade: Lanes, queue: Queue, work: Work, skipped: int) -> None:
+    """Pose some lanes of a tile: where they are if they are many, and otherwise gathered with others."""
+    row, start, size = tile * WIDTH, tile * scene.tile_size, scene.tile_size
+    if 8 * count_bits(todo) >= 5 * WIDTH:
+        for k in range(WIDTH):
+            work.starts[k] = (row + k) * scene.pose_width if todo >> k & 1 else _nowhere(scene)
+        work.fade.value = fade
+        _pose(scene, shifted(scene.agents, start), work, skipped)
+        return
+    source, target = scene.state, queue.tile
+    while todo:
+        k, todo, at = lowest(todo), todo & (todo - 1), 0
+        into = mask_of(1 << queue.count)
+        while at < size:
+            store(target, at, select(into, source[start + at + k], load(target, at)))
+            at += WIDTH
+        queue.starts[queue.count], queue.fades[queue.count] = (row + k) * scene.pose_width, lane(fade, k)
+        queue.count += 1
+        if queue.count == WIDTH:
+            _flush(scene, queue, work, skipped)
+
+
+@inline
+def _show(scene: Scene, tile: int, agent: Agent, work: Work) -> None:
+    row = tile * WIDTH
+    shown, fade = ALL >> max(row + WIDTH - scene.count, 0) if len(scene.pose) else 0, splat(0.0)
+    full = shown
+    if len(scene.eyes):
+        view = scene.views[tile]
+        full, reduced, carried = choose_detail(scene, agent, view)
+        full, reduced, carried = full & shown, reduced & shown, carried & shown
+        shown = full | reduced | carried
+        if shown:
+            carry(scene, row, carried, agent.position - view.root)
+            view.root, fade = agent.position, view.fade
+        if reduced:
+            _submit(scene, tile, reduced, fade, work.reduced, work, scene.fine)
+    if full:
+        _submit(scene, tile, full, fade, work.full, work, 0)
+    store_flags(scene.posed, row, mask_of(shown))
+    planted = agent.action.aloft < 0.5
+    for k in range(len(scene.rig.legs)):
+        store_flags(scene.contacts, k * len(scene.posed) + row, planted & (agent.feet[k].swing >= 1))
 
 
 def tick(scene: Scene, work: Work) -> None:
-    tiles, queued = (scene.count + WIDTH - 1) // WIDTH, 0
-    capacity = len(scene.posed)
-    nowhere = capacity * scene.pose_width
+    tiles = (scene.count + WIDTH - 1) // WIDTH
     while True:
         first = claim(scene.next_tile, scene.chunk)
         if first >= tiles:
             break
         for tile in range(first, min(first + scene.chunk, tiles)):
-            agent, row = shifted(scene.agents, tile * scene.tile_size), tile * WIDTH
+            agent = shifted(scene.agents, tile * scene.tile_size)
             _advance(scene, tile, agent, work)
-            if not scene.posing:
-                continue
-            seen = (
-                visible(scene, agent) & (ALL >> max(row + WIDTH - scene.count, 0)) if len(scene.pose) else 0
-            )
-            store_flags(scene.posed, row, mask_of(seen))
-            planted = agent.action.aloft < 0.5 if some(agent.action.busy > 0) else mask_of(ALL)
-            for k in range(len(scene.rig.legs)):
-                store_flags(scene.contacts, k * capacity + row, planted & (agent.feet[k].swing >= 1))
-
-            if 4 * count_bits(seen) >= 3 * WIDTH:
-                for k in range(WIDTH):
-                    work.starts[k] = (row + k) * scene.pose_width if seen >> k & 1 else nowhere
-                _pose(scene, agent, work)
-                continue
-            while seen:  # a few agents: gather them into full tiles
-                k, seen = lowest(seen), seen & (seen - 1)
-                for at in range(0, scene.tile_size, WIDTH):
-                    work.queue_floats[at + queued] = scene.state[tile * scene.tile_size + at + k]
-                work.queue_starts[queued], queued = (row + k) * scene.pose_width, queued + 1
-                if queued == WIDTH:
-                    _pose_queue(scene, work, queued, nowhere)
-                    queued = 0
-    if queued:
-        _pose_queue(scene, work, queued, nowhere)
+            if scene.posing:
+                _show(scene, tile, agent, work)
+    _flush(scene, work.full, work, 0)
+    _flush(scene, work.reduced, work, scene.fine)
     finish_streams()

@@ -1,22 +1,61 @@
-"""Decides who is posed: those whose bounding sphere some camera can see."""
+"""Decides who is posed, and in how much detail, by how tall each agent is in the cameras that can see it."""
 
 from .compiling import inline
-from .scene import Scene
-from .simd import Vec, bits, dot, mask_of
+from .scene import Scene, View
+from .simd import (
+    WIDTH, Lanes, Vec, bits, clamp, dot, floor, fraction, lane, length, load, lowest, mask_of, maximum,
+    select, some, splat, store,
+)  # fmt: skip
 from .state import Agent
 
-BOUND = 0.85  # the sphere's radius, in body heights: room for a stride, raised arms and a shadow's start
+UNSEEN, SPARSE, REDUCED, FULL = range(4)
+HYSTERESIS = 1.15  # an agent must grow by this to regain a level
+FADE = 0.3  # s in which IK comes and goes
 
 
 @inline
-def visible(scene: Scene, agent: Agent) -> int:
-    """One bit for each lane."""
-    height, seen = agent.size * scene.rig.height, mask_of(0 if len(scene.eyes) else -1)
-    centre = agent.position + Vec(0.0, 0.0, 0.5 * height)
+def _pixels(scene: Scene, agent: Agent) -> Lanes:
+    """The greatest height in any picture, or 0 if the bounding sphere is in none."""
+    height, found = agent.size * scene.rig.height, splat(0.0)
+    centre, radius = agent.position + Vec(0.0, 0.0, 0.5 * height), agent.size * scene.rig.bound
     for e in range(len(scene.eyes)):
-        inside, planes = mask_of(-1), scene.eyes[e].planes
-        for k in range(len(planes)):
-            plane = planes[k]
-            inside &= dot(centre, Vec(plane.x, plane.y, plane.z)) + BOUND * height > plane.offset
-        seen |= inside
-    return bits(seen)
+        eye, inside = scene.eyes[e], mask_of(-1)
+        for k in range(0, len(eye.planes), 4):
+            normal = Vec(eye.planes[k], eye.planes[k + 1], eye.planes[k + 2])
+            inside &= dot(centre, normal) + radius > eye.planes[k + 3]
+        if some(inside):
+            distance = maximum(length(centre - Vec(eye.x, eye.y, eye.z)), 1e-3)
+            found = maximum(found, select(inside, height * eye.focal_length / distance, 0.0))
+    return found
+
+
+@inline
+def choose_detail(scene: Scene, agent: Agent, view: View) -> tuple[int, int, int]:
+    """The lanes to pose in full, those to pose without IK, and those whose last pose is carried along."""
+    pixels, before, detail = _pixels(scene, agent), view.level, scene.detail
+    if not some((pixels + agent.pinned + before) > 0):
+        return 0, 0, 0
+    level = splat(UNSEEN)
+    for step, least in ((SPARSE, detail.sparse), (REDUCED, detail.reduced), (FULL, detail.full)):
+        needed = select((before > UNSEEN) & (before < step), least * HYSTERESIS, least)
+        level = select(pixels > needed, step, level)
+    level, appears = select(agent.pinned > 0, FULL, level), before == UNSEEN
+    change = select(level == FULL, -1.0, 1.0) * select(appears, 1.0, scene.step_dt * (1 / FADE))
+    view.level, view.fade = level, clamp(view.fade + change, 0.0, 1.0)
+    full = (level == FULL) | ((level > UNSEEN) & (view.fade < 1))
+    turn_now = floor(fraction(agent.posture * 256) * detail.interval) == scene.beat % detail.interval
+    reduced = ~full & ((level == REDUCED) | ((level == SPARSE) & (turn_now | appears)))
+    return bits(full), bits(reduced), bits((level > UNSEEN) & ~full & ~reduced)
+
+
+@inline
+def carry(scene: Scene, row: int, todo: int, moved: Vec) -> None:
+    """Shift poses that are not worked out anew by as much as their roots have moved."""
+    poses, axes, width = scene.poses, scene.axes, scene.pose_width
+    while todo:
+        k, todo = lowest(todo), todo & (todo - 1)
+        x, y, z, at = splat(lane(moved.x, k)), splat(lane(moved.y, k)), splat(lane(moved.z, k)), 0
+        while at < width:
+            shift = load(axes, at) * x + load(axes, width + at) * y + load(axes, 2 * width + at) * z
+            store(poses, (row + k) * width + at, load(poses, (row + k) * width + at) + shift)
+            at += WIDTH

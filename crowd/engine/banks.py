@@ -136,12 +136,21 @@ def _mend_seam(motion: Playable, block: Floats) -> tuple[int, Floats]:
 
 def _motion(motion: Playable | None, row: int, seam: int, columns: ArrayLike) -> Motion:
     if motion is None:
-        return Motion(row=-1, frames=1, seam=1, duration=1, loops=1, directions=1, rings=[], columns=(), track=())
+        return Motion(
+            row=-1, frames=1, seam=1, duration=1, loops=1, directions=1, rings=[], columns=(), track=()
+        )
     first, frames, rings = _clips(motion)[0], _frames(motion), []
     if isinstance(motion, BlendSpace):
         gaps = np.diff([stride.speed for stride in motion.strides], append=np.inf)
         rings = [
-            Ring(speed=s.speed, scale=1 / gap, cadence=1 / ring[0].duration, duty=s.duty, lead=s.lead, width=s.width)
+            Ring(
+                speed=s.speed,
+                scale=1 / gap,
+                cadence=1 / ring[0].duration,
+                duty=s.duty,
+                lead=s.lead,
+                width=s.width,
+            )
             for ring, s, gap in zip(motion.rings, motion.strides, gaps, strict=True)
         ]
     return Motion(
@@ -157,13 +166,17 @@ def _motion(motion: Playable | None, row: int, seam: int, columns: ArrayLike) ->
     )
 
 
-def _pack(motions: Sequence[Playable | None], seams: Sequence[int], blocks: Sequence[Floats], *, sparse: bool) -> Bank:
+def _pack(
+    motions: Sequence[Playable | None], seams: Sequence[int], blocks: Sequence[Floats], *, sparse: bool
+) -> Bank:
     width, starts = padded(blocks[0].shape[1]), np.cumsum([0, *map(len, blocks)])
     rows = aligned(starts[-1] * width).reshape(-1, width)
     rows[:, : blocks[0].shape[1]] = np.concatenate(blocks)
     rows[np.abs(rows) < 1e-12] = 0
     stills = [sparse and len(block) > 0 and (block == block[0]).all() for block in blocks]
-    columns = [np.flatnonzero(rows[start]) if still else () for start, still in zip(starts, stills, strict=False)]
+    columns = [
+        np.flatnonzero(rows[start]) if still else () for start, still in zip(starts, stills, strict=False)
+    ]
     return Bank(list(map(_motion, motions, starts, seams, columns)), rows)
 
 
@@ -187,4 +200,6 @@ def overlay_bank(
     ).tolist()
     kept = [*range(first), *(first + 2 * joint + k for joint in layered for k in (0, 1))]
     blocks = [block[:, kept].reshape(len(block), 4 * len(kept)) for block in blocks]
-    return _pack([each[0] if each else None for each in overlays], list(map(len, blocks)), blocks, sparse=True), layered
+    return _pack(
+        [each[0] if each else None for each in overlays], list(map(len, blocks)), blocks, sparse=True
+    ), layered

@@ -1,11 +1,12 @@
 """The order of the stages, and the memory that they run in."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Integers
 from ..kernels.additives import additives
 from ..kernels.climbing import climbing
 from ..kernels.compiling import compiled
@@ -37,8 +38,10 @@ from ..kernels.scene import (
     Ledge,
     Modes,
     Moved,
+    Number,
     Pick,
     Placed,
+    Queue,
     Reach,
     Scene,
     Signals,
@@ -49,9 +52,11 @@ from ..kernels.scene import (
 from ..kernels.senses import senses
 from ..kernels.simd import WIDTH, Block, aligned, padded
 from ..kernels.support import support
-from ..kernels.tables import Eye, Ground, Plane
+from ..kernels.tables import Detail, Ground
 from ..kernels.tick import tick
 from ..kernels.transitions import transitions
+from ..world.camera import Camera
+from .sight import Sight
 from .store import Store
 from .tables import Tables
 from .threads import share
@@ -64,6 +69,7 @@ LOGIC: tuple[Stage, ...] = (
 POSE: tuple[Stage, ...] = (
     sampling, additives, layering, kinematics, foot_targets, foot_ik, limp, hand_ik, output,
 )  # fmt: skip
+FINE = (foot_targets, foot_ik, hand_ik)
 LONGEST_TICK = 1 / 50  # s
 AGENTS_PER_THREAD = 384  # with fewer, waking a thread costs more than it saves
 
@@ -75,24 +81,27 @@ def _floats(kind: type[Block], count: int = 1) -> Floats:
 class Pipeline:
     """Steps the agents of a store, and holds their poses."""
 
-    def __init__(self, store: Store, tables: Tables, ground: Ground, threads: int) -> None:
-        self.store, self.threads = store, threads
+    def __init__(self, store: Store, tables: Tables, ground: Ground, origin: Floats, threads: int) -> None:
+        self.store, self.threads, self.sight = store, threads, Sight(origin)
         self.joints, self.feet = len(tables.rig.joints), len(tables.rig.legs)
         self._next_tile = aligned(8, np.int64)
         self._scratch: list[Work] = []
-        self._planes: Sequence[Floats] = ()
         self._stages: tuple[Sequence[Stage], Sequence[Stage]] | None = None
         self.logic, self.pose = list(LOGIC), list(POSE)
         self.before_step: list[Callable[[float], None]] = []  # a Lab's or a viewer's; each is given dt
+        width = padded(7 * self.joints)
+        columns = np.arange(width)
         self.scene = Scene(
-            count=0, state=(), agents=store.tiles, tile_size=store.fields * WIDTH, hot=(), pool=(), dolls=store.dolls,
-            doll_size=store.doll_fields * WIDTH, dt=0, remaining=0, opening=0, posing=0, body=tables.body,
-            upper=tables.upper, rig=tables.rig, tuning=tables.tuning, ground=ground, eyes=[], logic=(),
-            pose=(), full_pose=(), timed=0, next_tile=self._next_tile, chunk=1, poses=(),
-            pose_width=padded(7 * self.joints), posed=(), contacts=(),
+            **dict.fromkeys(("count", "dt", "step_dt", "remaining", "opening", "posing", "beat", "fine", "timed"), 0),
+            **dict.fromkeys(("state", "hot", "pool", "logic", "pose", "full_pose", "poses", "posed", "contacts"), ()),
+            agents=store.tiles, tile_size=store.fields * WIDTH, dolls=store.dolls,
+            doll_size=store.doll_fields * WIDTH, body=tables.body, upper=tables.upper, rig=tables.rig,
+            tuning=tables.tuning, ground=ground, eyes=[], views=self.sight.views,
+            detail=Detail(full=0, reduced=0, sparse=0, interval=1), next_tile=self._next_tile, chunk=1,
+            pose_width=width, axes=(columns % 7 == np.arange(3)[:, None]) & (columns < 7 * self.joints),
         )  # fmt: skip
         self._tiles: Floats | None = None
-        self.poses = np.empty((0, self.scene.pose_width), np.float32)
+        self.poses = np.empty((0, width), np.float32)
 
     def use(self, tables: Tables) -> None:
         scene = self.scene
@@ -108,10 +117,14 @@ class Pipeline:
         scene, tile = self.scene, self.store.blank_tiles
         sampled, overlay = aligned(scene.body.width * WIDTH), aligned(scene.upper.width * WIDTH)
         curves, anchors = 4 * self.joints * WIDTH, 4 * (GRIP + 1) * WIDTH
-        posed, spare, queue = aligned(scene.pose_width * WIDTH), tile(1), tile(1)
+        posed, spare = aligned(scene.pose_width * WIDTH), tile(1)
+        queues = {
+            name: Queue(count=0, tile=own, agents=own, starts=aligned(WIDTH, np.int64), fades=aligned(WIDTH))
+            for name, own in (("full", tile(1)), ("reduced", tile(1)))
+        }
         blocks: dict[str, type[Block]] = {
             "mode": Modes, "moved": Moved, "ledge": Ledge, "signals": Signals, "drivers": Drivers,
-            "stride": Stride, "pick": Pick, "root": Placed,
+            "stride": Stride, "pick": Pick, "root": Placed, "fade": Number,
         }  # fmt: skip
         return Work(
             **dict.fromkeys(("dt", "easing", "settling", "row", "busy", "overlaid"), 0),
@@ -121,7 +134,7 @@ class Pipeline:
             curves=sampled[curves:], pitches=sampled[curves + Curves.SIZE // 4 :], overlay=overlay,
             anchors=overlay[:anchors], changes=overlay[anchors:], posed=posed, joints=posed,
             reaches=_floats(Reach, self.feet), starts=aligned(WIDTH, np.int64), spare_floats=spare,
-            spare=spare, queue_floats=queue, queue=queue, queue_starts=aligned(WIDTH, np.int64),
+            spare=spare, **queues,
             clocks=aligned(64, np.int64),
         )  # fmt: skip
 
@@ -131,6 +144,7 @@ class Pipeline:
         if self._tiles is not store.tiles:
             self._tiles = scene.state = scene.agents = store.tiles
             scene.pool = scene.dolls = store.dolls
+            scene.views = self.sight.resize(len(store.tiles))
             poses = aligned((store.capacity + 1) * scene.pose_width).reshape(-1, scene.pose_width)
             kept = min(len(poses), len(self.poses))
             poses[:kept] = self.poses[:kept]
@@ -138,12 +152,21 @@ class Pipeline:
             self.posed = scene.posed = aligned(store.capacity, np.uint8)
             self.contacts = scene.contacts = aligned(store.capacity * self.feet, np.uint8)
 
+    def move(self, sources: Integers, targets: Integers, count: int) -> None:
+        """Fill some rows from others, and keep the first `count`."""
+        self.fit()
+        self.store.move(sources, targets)
+        self.poses[targets] = self.poses[sources]
+        self.sight.move(sources, targets, np.arange(count, self.store.count))
+        self.store.resize(count)
+
     def prepare(self) -> None:
         """Compile or load whatever the next step needs."""
         if self._stages != (self.logic, self.pose):
             addresses = [kernel.address for kernel in compiled([*self.logic, *self.pose, tick])]
             self.scene.logic, self.scene.pose = addresses[: len(self.logic)], addresses[len(self.logic) : -1]
             self.scene.full_pose = [kernel.address for kernel in compiled(POSE[:-1])]
+            self.scene.fine = sum(1 << k for k, stage in enumerate(self.pose) if stage in FINE)
             lines = np.unique(self.store.hot_fields() * WIDTH // 16) * 16
             self.scene.hot = np.pad(lines, (0, -len(lines) % len(self.logic)), "edge")
             self._stages = list(self.logic), list(self.pose)
@@ -156,7 +179,7 @@ class Pipeline:
             work.clocks[:] = 0
         return total[: len(self.logic) + len(self.pose)]
 
-    def step(self, dt: float, frusta: Sequence[Floats], between_ticks: Callable[[float], None]) -> None:
+    def step(self, dt: float, cameras: Sequence[Camera], between_ticks: Callable[[float], None]) -> None:
         for hook in self.before_step:
             hook(dt)
         self.prepare()
@@ -164,14 +187,10 @@ class Pipeline:
         threads = max(min(self.threads, count // AGENTS_PER_THREAD), 1)
         while len(self._scratch) < threads:
             self._scratch.append(self._new_scratch())
-        if frusta or self._planes:
-            self._planes = frusta
-            scene.eyes = [
-                Eye(planes=[Plane(x=x, y=y, z=z, offset=d) for x, y, z, d in each.tolist()])
-                for each in frusta
-            ]
+        self.sight.aim(scene, cameras)
+        started = time.perf_counter()
         ticks = max(math.ceil(dt / LONGEST_TICK - 1e-6), 1)
-        scene.count, scene.dt = count, dt / ticks
+        scene.count, scene.dt, scene.step_dt, scene.beat = count, dt / ticks, dt, scene.beat + 1
         scene.chunk = min(max(count // (WIDTH * threads * 16), 2), 64)
         for k in range(ticks):
             if k:
@@ -179,3 +198,4 @@ class Pipeline:
             scene.remaining, scene.opening, scene.posing = dt * (ticks - k) / ticks, k == 0, k == ticks - 1
             self._next_tile[0] = 0
             share(tick, scene, self._scratch[:threads])
+        self.sight.keep_budget(time.perf_counter() - started)

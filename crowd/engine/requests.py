@@ -14,6 +14,7 @@ from ..graph.tuning import GAITS
 from ..kernels.state import NOWHERE
 
 _RANGES = {
+    "pinned": (0.0, 1.0, ""),
     "stamina": (0.0, 1.0, ""),
     "closeness": (0.0, 1.0, ""),
     "look_pitch": (-np.pi / 2, np.pi / 2, "radians"),

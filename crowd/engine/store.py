@@ -62,18 +62,27 @@ class Store:
 
     def hot_fields(self) -> Integers:
         """Those that every tick reads, even of an agent that only walks."""
-        hot = [range(first, first + count) for name, (first, count) in FIELDS.items() if not name.startswith(_COLD) or name in _WARM]
+        hot = [
+            range(first, first + count)
+            for name, (first, count) in FIELDS.items()
+            if not name.startswith(_COLD) or name in _WARM
+        ]
         return np.array([field for fields in hot for field in fields if field < self.fields])
 
     def limp(self, rows: Rows = None) -> Bools:
         """Whether agents have a ragdoll."""
         return (self.read("action.limp", rows) > 0) | (self.read("action.limp_ticks", rows) == 1)
 
+    def take_dolls(self, rows: Integers) -> Floats:
+        return self.dolls[rows // WIDTH, :, rows % WIDTH]
+
+    def put_dolls(self, rows: Integers, values: Floats) -> None:
+        self.dolls[rows // WIDTH, :, rows % WIDTH] = values
+
     def move(self, sources: Integers, targets: Integers) -> None:
         limp = self.limp(sources)
         self.put(targets, self.take(sources))
-        a, b = sources[limp], targets[limp]
-        self.dolls[b // WIDTH, :, b % WIDTH] = self.dolls[a // WIDTH, :, a % WIDTH]
+        self.put_dolls(targets[limp], self.take_dolls(sources[limp]))
 
     def resize(self, count: int) -> None:
         """New rows are blank. Memory grows by an eighth more than is needed, and shrinks at a quarter."""

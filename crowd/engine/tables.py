@@ -84,7 +84,9 @@ def _conditions(tests: Sequence[Test], triggers: Sequence[str]) -> list[t.Condit
 @lru_cache(maxsize=1024)
 def _term(tests: tuple[Test, ...], triggers: tuple[str, ...]) -> t.Term:
     used = {test.variable for test in tests if test.variable in triggers and not test.low <= 0 <= test.high}
-    return t.Term(conditions=_conditions(tests, triggers), triggers=sum(1 << triggers.index(name) for name in used))
+    return t.Term(
+        conditions=_conditions(tests, triggers), triggers=sum(1 << triggers.index(name) for name in used)
+    )
 
 
 def _state(leaf: Leaf, graph: Graph, motion: int, duration: float) -> t.State:
@@ -111,7 +113,10 @@ def _layer(
         for k, (index, motion) in enumerate((index, bank.motions[index]) for index in played)
     ]
     return t.Layer(
-        states=[_state(leaf, graph, motion, bank.motions[motion].duration) for leaf, motion in zip(leaves, played, strict=True)],
+        states=[
+            _state(leaf, graph, motion, bank.motions[motion].duration)
+            for leaf, motion in zip(leaves, played, strict=True)
+        ],
         motions=bank.motions,
         modes=[t.Mode(**dict(mode)) for mode in distinct],
         lookup=lookup,
@@ -189,6 +194,10 @@ def _rig(character: Character, graph: Graph, layered: list[int], anchored: set[s
         shoulders=[roles[role] for role in ("left_shoulder", "right_shoulder") if role in roles],
         layered=layered,
         height=skeleton.height,
+        bound=max(
+            0.85 * skeleton.height,
+            1.3 * np.linalg.norm(skeleton.rest - (0, 0, skeleton.height / 2), axis=1).max(),
+        ),
         stature=character.stature,
     )
 

@@ -1,6 +1,7 @@
 """The animation graph: states, guards, overlays and additive layers, read from TOML."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ VARIABLES = (
 )  # fmt: skip
 DRIVERS = ("lean_forward", "lean_left", "twist", "look_yaw", "look_pitch", "closeness", "posture", "slope")
 MOST_TRIGGERS = 24  # the bits of a float32
+_SECTIONS = ("format_version", "extends", "initial", "triggers", "states", "transitions", "overlays", "additives", "motions")  # fmt: skip
 NO_OVERLAY = "default"
 
 
@@ -33,6 +35,8 @@ class Graph:
 
     text: str = ""
     source: str = field(default="the graph", compare=False)
+    _below: tuple[Node, ...] = field(default=(), kw_only=True)  # what it extends, if not the built-in one
+    _roots: tuple[Node, ...] = field(init=False, compare=False)
     states: tuple[Leaf, ...] = field(init=False, compare=False)  # the first is the initial one
     overlay_states: tuple[Leaf, ...] = field(init=False, compare=False)
     overlays: tuple[str, ...] = field(init=False, compare=False)
@@ -42,20 +46,9 @@ class Graph:
 
     def __post_init__(self) -> None:
         own = Node.parse(self.text, self.source)
-        own.only(
-            "format_version",
-            "extends",
-            "initial",
-            "triggers",
-            "states",
-            "transitions",
-            "overlays",
-            "additives",
-            "motions",
-        )
-        roots = [own]
+        roots = [own.only(*_SECTIONS)]
         if own.get("extends", True).flag():
-            roots.insert(0, Node.parse(files(__package__).joinpath("graph.toml").read_text(), "graph.toml"))
+            roots[:0] = self._below or [_built_in()]
         triggers = _triggers(roots)
         overlays = (name for root in roots for name, _ in root.get("overlays", {}).items())
         names = {
@@ -65,6 +58,7 @@ class Graph:
         }
         words = Vocabulary(VARIABLES + triggers, names)
         for name, value in (
+            ("_roots", tuple(roots)),
             ("states", body_machine(roots, words)),
             ("overlay_states", overlay_machine(roots, words)),
             ("overlays", names["overlay"]),
@@ -80,6 +74,11 @@ class Graph:
     @classmethod
     def load(cls, path: PathLike) -> "Graph":
         return cls(read_text(path), str(path))
+
+
+@cache
+def _built_in() -> Node:
+    return Node.parse(files(__package__).joinpath("graph.toml").read_text(), "graph.toml")
 
 
 def _triggers(roots: list[Node]) -> tuple[str, ...]:

@@ -81,7 +81,9 @@ def _channels(entry: dict[str, Any], keys: list[dict[str, Any]], at: Floats) -> 
         else:
             channels[name] = through(times, values, at)
     if "root" in channels:
-        channels = {name: _STANDING[name] + np.insert(channels["root"], 1, 0, axis=1) for name in _PLACES[:1]} | channels
+        channels = {
+            name: _STANDING[name] + np.insert(channels["root"], 1, 0, axis=1) for name in _PLACES[:1]
+        } | channels
     if entry.get("alternates"):
         half = (np.arange(len(at)) + len(at) // 2) % (len(at) - 1)
         channels |= {
