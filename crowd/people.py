@@ -35,7 +35,9 @@ MOST_AGENTS = 20_000_000
 FORESIGHT = 0.5  # s: how much later than `positions` the points of `ahead` are reached
 SIZES = (0.25, 3.0)  # as multiples of the character's height
 
-_Arguments, _Result, _Option = ParamSpec("_Arguments"), TypeVar("_Result"), TypeVar("_Option")
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+_Option = TypeVar("_Option")
 
 
 def _alone(
@@ -266,7 +268,7 @@ class Crowd:
 
     @_alone
     def socket(self, name: str, ids: Any = None) -> tuple[Floats, Floats]:
-        """Positions (n, 3) from the origin and rotations (n, 4) of one of `character.sockets`, as last posed."""
+        """Positions (n, 3) and rotations (n, 4) of one of `character.sockets`, in the last pose."""
         requests.index_of("the socket", name, list(self._character.sockets))
         rows, _ = self._select(ids)
         if self._pose is None:
@@ -276,7 +278,7 @@ class Crowd:
         return attachments.socket(self, self._character.sockets[name], self._pose, rows)
 
     @_alone
-    def request(self, ids: Any = None, **wishes: Any) -> None:
+    def request(self, /, ids: Any = None, **wishes: Any) -> None:
         """Set what agents hold until it is changed. Each takes one value, or one for each agent.
 
         - `gait`: "walk", "run" or "sprint" limits the speed; with None the gait follows the wanted speed.
@@ -320,7 +322,7 @@ class Crowd:
         """
         if not (type(dt) is float and 0 <= dt <= LONGEST_STEP):
             dt = checks.number("dt", dt, low=0, high=LONGEST_STEP, unit="seconds")
-        cameras = [] if camera is None else camera if isinstance(camera, list | tuple) else [camera]
+        cameras: Any = [] if camera is None else camera if isinstance(camera, list | tuple) else [camera]
         if not all(isinstance(each, Camera) for each in cameras):
             raise ValueError(f"camera is a {type(camera).__name__}; give a crowd.Camera, or a list of them")
         dt = 0.0 if dt < 1e-7 else dt
@@ -391,7 +393,10 @@ class Crowd:
         ground = survey(self._pipeline.scene.ground, places[:, :2], top)[:, 0]
         velocities = np.zeros((len(ids), 2)) if velocities is None else velocities
         facings = np.arctan2(velocities[:, 1], velocities[:, 0] + 0.0) if facings is None else facings
-        values = {"position": np.column_stack([places[:, :2], ground]), "fresh": fields.SPAWNED}
+        values: dict[str, Any] = {
+            "position": np.column_stack([places[:, :2], ground]),
+            "fresh": fields.SPAWNED,
+        }
         values |= dict.fromkeys(("facing", "facing_goal"), facings) | dict.fromkeys(
             ("velocity", "wanted"), velocities
         )

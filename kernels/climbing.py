@@ -1,4 +1,4 @@
-"""Carries the root over a ledge or along it, on its clip's track, warped to where it really starts and ends."""
+"""Carries the root over a ledge or along it, on its clip's track, warped to its real start and end."""
 
 from .compiling import inline
 from .ground import probe

@@ -17,6 +17,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
+import numpy as np
 from llvmlite import ir
 from numba import cfunc, config, njit, types
 from numba.extending import intrinsic
@@ -25,6 +26,8 @@ from .simd import WIDTH
 from .simd.records import PointerType
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+f32: Callable[[Any], float] = np.float32
 
 _FOLDER = Path(__file__).resolve().parent
 _OPTIONS = {"error_model": "numpy", "_nrt": False}

@@ -70,7 +70,7 @@ def _solve(agent: Agent, work: Work, leg: Leg, k: int, drop: Lanes, weight: Lane
 
 @inline
 def _keep_above_floor(agent: Agent, work: Work, leg: Leg, reach: Reach, drop: Lanes) -> Lanes:
-    """While a landing sinks the body, feet that are still the clip's must not sink with it. The new weight."""
+    """A landing sinks the body, but must not sink feet that are still the clip's. Returns the weight."""
     share, sunk = work.curves.foot_ik, maximum(-agent.action.offset.z, 0.0)
     ankle, toe = work.joints[leg.ankle], work.joints[leg.toe]
     lowest = minimum(ankle.position.z - agent.size * leg.ankle_z, toe.position.z) - agent.size * leg.z

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from .compiling import inline, routine
+from .compiling import f32, inline, routine
 from .ground import surface
 from .simd import Flat, Lanes, Mask, Vec, bits, lane, lowest, splat, with_lane
 from .state import Foot
 from .tables import Ground, Leg
 
-f32 = np.float32
 SHIFT = 0.025  # m between the places that are tried
 SHIFTS = 9  # to either side
 MARGIN = 0.03  # m kept from a riser

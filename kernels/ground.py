@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from .compiling import inline, routine
+from .compiling import f32, inline, routine
 from .simd import (
-    Flat, Floats, Lanes, Mask, Record, Vec, bits, clamp, floor, gather_pair, lane, lowest, minimum, select,
-    splat, with_lane,
+    WIDTH, Flat, Floats, Lanes, Mask, Record, Vec, bits, clamp, floor, gather_pair, lane, lowest, minimum,
+    prefetch, select, splat, with_lane,
 )  # fmt: skip
 from .tables import HEIGHTFIELD, LEVEL, Ground
 
-f32 = np.float32
+CACHED = 150_000  # heights
 
 
 @inline
@@ -87,6 +87,18 @@ def probe(ground: Ground, at: Vec, wanted: Mask) -> tuple[Lanes, Flat]:
         z = with_lane(z, k, found[0])
         slope_x, slope_y = with_lane(slope_x, k, found[1]), with_lane(slope_y, k, found[2])
     return z, Flat(slope_x, slope_y)
+
+
+@inline
+def expect(ground: Ground, at: Flat) -> None:
+    """Fetch the heights around some points into the cache, if the field is too large to stay there."""
+    if len(ground.heights) > CACHED:
+        x = clamp((at.x - ground.x) * ground.scale, 0.0, ground.columns - 1)
+        y, heights = clamp((at.y - ground.y) * ground.scale, 0.0, ground.rows - 1), ground.heights
+        for k in range(WIDTH):
+            cell = int(lane(y, k)) * ground.columns + int(lane(x, k))
+            for row in range(-1, 3):
+                prefetch(heights, cell + row * ground.columns)
 
 
 class Survey(Record):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .compiling import inline, routine
+from .compiling import f32, inline, routine
 from .ground import ceiling, surface
 from .scene import Ledge, Scene
 from .simd import Flat, Mask, Vec, bits, lane, lowest, mask_of, select, with_lane
@@ -10,7 +10,6 @@ from .state import Agent
 from .tables import Ground
 from .walls import WIDEST, nearest_wall
 
-f32 = np.float32
 # Lengths are for an adult, and grow with the agent.
 STRIDE = 0.04  # m between samples of the forward trace
 FACE = 0.3  # m: a ledge rises by at least this at once, which stairs and ramps do not

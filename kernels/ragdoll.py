@@ -32,7 +32,7 @@ def _capture(scene: Scene, agent: Agent, doll: Ragdoll, work: Work, starting: Ma
         joint = work.joints[point.joint]
         place = joint.position + rotate(joint.rotation, Vec(0.0, 0.0, point.up * agent.size))
         place += work.root.position - agent.position
-        # The velocity holds the first pose meanwhile. Unless shoved, a body pitches forward as its knees give.
+        # The velocity holds the first pose meanwhile. Unless it is shoved, a body pitches forward.
         giving = raised(ahead, 0.0) * (GIVING[k] * flag(length(action.impulse) == 0))
         velocity = agent.velocity + limit((place - mass.velocity) * (1 / work.dt), 12.0) + giving
         mass.velocity = select(second, velocity, select(starting, place, mass.velocity))

@@ -63,7 +63,7 @@ def _sample(
 
 @inline
 def _blend(layer: Layer, machine: Machine, agent: Agent, work: Work, tile_out: Floats) -> tuple[int, int]:
-    """The lanes that have a motion, and those that have a still pose. With neither, the tile is left alone."""
+    """Returns the lanes that have a motion, which go to the tile, and those that have a still pose."""
     total, written, stills = splat(0.0), 0, 0
     for k in range(SLOTS):
         total += machine.slots[k].weight

@@ -1,7 +1,7 @@
 """One thread's share of a tick: it claims tiles, and takes each through the stages while it is in cache."""
 
 from .compiling import inline, routine, run_stage
-from .ground import probe
+from .ground import expect, probe
 from .scene import Queue, Scene, Work
 from .simd import (
     WIDTH, Lanes, claim, count_bits, cycles, finish_streams, has_bit, lane, length, load, lowest, mask_of,
@@ -75,6 +75,8 @@ def _advance(scene: Scene, tile: int, agent: Agent, work: Work) -> None:
             for field in range(k * each, k * each + each):
                 prefetch(state, ahead + hot[field])
             _run(scene, stages[k], k, agent, work)
+            if k == len(stages) // 2 and (tile + 1) * WIDTH < scene.count:
+                expect(scene.ground, shifted(agent, scene.tile_size).position.xy)
 
 
 @inline

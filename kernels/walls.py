@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .compiling import inline, routine
+from .compiling import f32, inline, routine
 from .ground import cell_of
 from .simd import Flat, Floats, Lanes, Mask, Vec, bits, lane, lowest, with_lane
 from .tables import Ground
@@ -71,7 +71,7 @@ def slide(
     x, y, todo = move.x, move.y, bits(wanted)
     while todo:
         k, todo = lowest(todo), todo & (todo - 1)
-        z, width = lane(start.z, k), min(lane(radius, k), np.float32(WIDEST))
+        z, width = lane(start.z, k), min(lane(radius, k), f32(WIDEST))
         dx, dy = _slide(
             ground, lane(start.x, k), lane(start.y, k), lane(x, k), lane(y, k), z + lane(low, k),
             z + lane(high, k), width,

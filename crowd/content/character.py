@@ -39,7 +39,7 @@ class Character:
     def __post_init__(self) -> None:
         roles = self.skeleton.roles
         for leg in {*LEGS[:2], *self.legs}:
-            joints = []
+            joints: list[int] = []
             for role in (f"{leg}_{part}" for part in LEG_PARTS):
                 if role not in roles:
                     raise ValueError(

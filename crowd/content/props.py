@@ -1,7 +1,8 @@
 """Simple things for overlays to hold. Each is a few boxes and tubes in the frame of a hand's socket."""
 
 from functools import cache
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,7 +47,7 @@ _SHAPES = {
         _Tube((0.01, 0, 0.05), (-0.01, 0, -0.045), (0.02, 0.013), _STEEL),
     ],
     "bow": [
-        *(_Tube(a, b, 0.012, _WOOD, 6) for a, b in zip(_BOW, _BOW[1:], strict=False)),
+        *(_Tube(a, b, 0.012, _WOOD, 6) for a, b in pairwise(_BOW)),
         _Tube(_BOW[0], _BOW[-1], 0.003, (0.9, 0.9, 0.85)),
     ],
     "torch": [
@@ -80,7 +81,7 @@ def _mesh(tube: _Tube) -> tuple[Floats, Integers]:
     turn = quaternions.between(np.array([0.0, 0.0, 1.0]), ends[1] - ends[0])
     ring = quaternions.rotate(turn, np.column_stack([ring, np.zeros(count)]))
     a, b = np.arange(count), (np.arange(count) + 1) % count
-    faces = [
+    faces: list[tuple[Any, ...]] = [
         (a, b, b + count),
         (a, b + count, a + count),
         (b, a, 2 * count),

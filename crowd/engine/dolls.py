@@ -21,7 +21,7 @@ def arm_joints(character: Character) -> list[list[int]]:
     """Shoulder, elbow and wrist of the left and the right arm; nothing unless there are two."""
     roles = character.skeleton.roles
     arms = [[f"{side}_{part}" for part in ("shoulder", "elbow", "wrist")] for side in ("left", "right")]
-    return [[roles[role] for role in arm] for arm in arms] if set(sum(arms, [])) <= set(roles) else []
+    return [[roles[role] for role in arm] for arm in arms] if {*arms[0], *arms[1]} <= set(roles) else []
 
 
 def _trunk_joints(character: Character) -> tuple[int, int, int]:
@@ -104,7 +104,13 @@ def doll_table(character: Character) -> t.Doll:
         )
     hips = (rest[0] + rest[1]) / 2 - skeleton.rest[0]
     return t.Doll(
-        points=[t.Point(joint=j, up=up * stature, radius=radius * stature, kick=kick) for j, up, radius, kick in points],
+        points=[
+            t.Point(joint=j, up=up * stature, radius=r * stature, kick=kick) for j, up, r, kick in points
+        ],
         links=links + [t.Link(a=a, b=b, shortest=0, longest=0) for a, b in rigid],
-        cones=cones, limbs=table, chest=chest, hips_x=hips[0], hips_z=hips[2],
-    )  # fmt: skip
+        cones=cones,
+        limbs=table,
+        chest=chest,
+        hips_x=hips[0],
+        hips_z=hips[2],
+    )

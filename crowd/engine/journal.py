@@ -50,7 +50,7 @@ def _decode(*page: Any, graph: Graph, feet: int) -> Events:
 
     bits, names = field("events").astype(int), np.array([leaf.name for leaf in graph.states])
     plain = {"id": ids, "time": times, "point": field("position"), "foot": -1, "name": "", "previous": ""}
-    found = [(bits & bit, {"kind": kind}) for kind, bit in _PLAIN.items()]
+    found: list[tuple[Any, dict[str, Any]]] = [(bits & bit, {"kind": kind}) for kind, bit in _PLAIN.items()]
     plain["speed"] = np.hypot(*field("velocity")[:, :2].T)
     found.append((bits & state.LANDED, {"kind": "landing", "speed": field("action.impact")}))
     changes = {
@@ -66,7 +66,7 @@ def _decode(*page: Any, graph: Graph, feet: int) -> Events:
         step = {"kind": "footstep", "foot": k, "point": field(f"feet.{k}.goal.point"), "normal": normal}
         found.append((bits & state.FOOTSTEP << k, step))
 
-    plain["normal"] = np.broadcast_to(np.float32([0, 0, 1]), (len(ids), 3))
+    plain["normal"] = np.broadcast_to(np.array([0, 0, 1], np.float32), (len(ids), 3))
     columns: dict[str, list[Any]] = {}
     for happened, given in found:
         rows = np.flatnonzero(happened)

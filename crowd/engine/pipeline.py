@@ -92,8 +92,8 @@ class Pipeline:
         width = padded(7 * self.joints)
         columns = np.arange(width)
         self.scene = Scene(
-            **dict.fromkeys(("count", "dt", "step_dt", "remaining", "opening", "posing", "beat", "fine", "timed"), 0),
-            **dict.fromkeys(("state", "hot", "pool", "logic", "pose", "full_pose", "poses", "posed", "contacts"), ()),
+            count=0, dt=0, step_dt=0, remaining=0, opening=0, posing=0, beat=0, fine=0, timed=0, state=(),
+            hot=(), pool=(), logic=(), pose=(), full_pose=(), poses=(), posed=(), contacts=(),
             agents=store.tiles, tile_size=store.fields * WIDTH, dolls=store.dolls,
             doll_size=store.doll_fields * WIDTH, body=tables.body, upper=tables.upper, rig=tables.rig,
             tuning=tables.tuning, ground=ground, eyes=[], views=self.sight.views,
@@ -104,13 +104,7 @@ class Pipeline:
         self.poses = np.empty((0, width), np.float32)
 
     def use(self, tables: Tables) -> None:
-        scene = self.scene
-        scene.body, scene.upper, scene.rig, scene.tuning = (
-            tables.body,
-            tables.upper,
-            tables.rig,
-            tables.tuning,
-        )
+        self.scene.update(body=tables.body, upper=tables.upper, rig=tables.rig, tuning=tables.tuning)
         self._scratch.clear()
 
     def _new_scratch(self) -> Work:
@@ -129,7 +123,8 @@ class Pipeline:
         return Work(
             **dict.fromkeys(("dt", "easing", "settling", "row", "busy", "overlaid"), 0),
             **{name: _floats(kind) for name, kind in blocks.items()},
-            doll=aligned(scene.doll_size), contacts=_floats(Contact, POINTS), segments=_floats(Turn, SEGMENTS),
+            doll=aligned(scene.doll_size), contacts=_floats(Contact, POINTS),
+            segments=_floats(Turn, SEGMENTS),
             rows=aligned(max(len(sampled), len(overlay))), sampled=sampled, local=sampled[:curves],
             curves=sampled[curves:], pitches=sampled[curves + Curves.SIZE // 4 :], overlay=overlay,
             anchors=overlay[:anchors], changes=overlay[anchors:], posed=posed, joints=posed,
@@ -142,9 +137,10 @@ class Pipeline:
         """Follow the store, if it has moved. Poses keep their rows."""
         store, scene = self.store, self.scene
         if self._tiles is not store.tiles:
-            self._tiles = scene.state = scene.agents = store.tiles
-            scene.pool = scene.dolls = store.dolls
-            scene.views = self.sight.resize(len(store.tiles))
+            self._tiles, views = store.tiles, self.sight.resize(len(store.tiles))
+            scene.update(
+                state=store.tiles, agents=store.tiles, pool=store.dolls, dolls=store.dolls, views=views
+            )
             poses = aligned((store.capacity + 1) * scene.pose_width).reshape(-1, scene.pose_width)
             kept = min(len(poses), len(self.poses))
             poses[:kept] = self.poses[:kept]
@@ -163,9 +159,9 @@ class Pipeline:
     def prepare(self) -> None:
         """Compile or load whatever the next step needs."""
         if self._stages != (self.logic, self.pose):
-            addresses = [kernel.address for kernel in compiled([*self.logic, *self.pose, tick])]
-            self.scene.logic, self.scene.pose = addresses[: len(self.logic)], addresses[len(self.logic) : -1]
-            self.scene.full_pose = [kernel.address for kernel in compiled(POSE[:-1])]
+            compiled([*self.logic, *self.pose, *POSE, tick])  # together, for the sake of one message
+            for name, stages in (("logic", self.logic), ("pose", self.pose), ("full_pose", POSE[:-1])):
+                setattr(self.scene, name, [kernel.address for kernel in compiled(stages)])
             self.scene.fine = sum(1 << k for k, stage in enumerate(self.pose) if stage in FINE)
             lines = np.unique(self.store.hot_fields() * WIDTH // 16) * 16
             self.scene.hot = np.pad(lines, (0, -len(lines) % len(self.logic)), "edge")

@@ -89,8 +89,8 @@ class Roster:
         if not len(self.ids) or ids.dtype.kind != self.ids.dtype.kind:
             return np.full(len(ids), -1)
         if self._sorted is None:
-            order = np.argsort(self.ids, kind="stable")
-            self._sorted = self.ids[order], order
+            ranked = np.argsort(self.ids, kind="stable")
+            self._sorted = self.ids[ranked], ranked
         known, order = self._sorted
         at = np.minimum(np.searchsorted(known, ids), len(known) - 1)
         self._last = ids.copy(), np.where(known[at] == ids, order[at], -1)

@@ -136,7 +136,8 @@ def _leg(character: Character, name: str) -> t.Leg:
     hip, knee, ankle, toe = skeleton.rest[list(joints.values())]
     backward = len(character.legs) > 2 and np.cross(knee - hip, ankle - knee)[1] < 0
     return t.Leg(
-        **joints, joints=skeleton.below(joints["hip"])[1:], foot=skeleton.below(joints["ankle"]), thigh=_bone(knee - hip), shin=_bone(ankle - knee),
+        **joints, joints=skeleton.below(joints["hip"])[1:], foot=skeleton.below(joints["ankle"]),
+        thigh=_bone(knee - hip), shin=_bone(ankle - knee),
         bend=-1 if backward else 1, side=1 if name.endswith("left") else -1,
         phase=character.landings.get(name, _LANDINGS[name]), x=toe[0], y=toe[1], z=toe[2],
         **{f"ankle_{axis}": value for axis, value in zip("xyz", ankle - toe, strict=True)},

@@ -19,7 +19,10 @@ VARIABLES = (
 )  # fmt: skip
 DRIVERS = ("lean_forward", "lean_left", "twist", "look_yaw", "look_pitch", "closeness", "posture", "slope")
 MOST_TRIGGERS = 24  # the bits of a float32
-_SECTIONS = ("format_version", "extends", "initial", "triggers", "states", "transitions", "overlays", "additives", "motions")  # fmt: skip
+_SECTIONS = (
+    "format_version", "extends", "initial", "triggers", "states", "transitions", "overlays", "additives",
+    "motions",
+)  # fmt: skip
 NO_OVERLAY = "default"
 
 

@@ -111,7 +111,8 @@ def _flatten(root: _State, order: list[_State], words: Vocabulary, first: int) -
     numbers, leaves = {state.name: first + k for k, state in enumerate(order)}, []
     guards: dict[int, Guard] = {}
     for state in order:
-        settings, transitions = {}, []
+        settings: dict[str, Node] = {}
+        transitions = []
         for owner in state.lineage():
             settings |= owner.settings
             for node in owner.transitions:
@@ -159,13 +160,16 @@ def body_machine(roots: list[Node], words: Vocabulary) -> tuple[Leaf, ...]:
 
 
 def overlay_machine(roots: list[Node], words: Vocabulary) -> tuple[Leaf, ...]:
-    """Agents begin in state 0, which has no overlay. Every change of overlay passes through state 1, within the tick."""
+    """Agents begin in state 0, with no overlay. A change of overlay passes through state 1, within a tick."""
     root, names = _State("", roots[-1]), words.names["overlay"]
     for node in roots:
         root.read_children(node.get("overlays", {}), _OVERLAY_SETTINGS)
 
     def leave(overlay: int) -> Transition:
-        other = [(Test("overlay", None, -1, overlay - 1),), (Test("overlay", None, overlay + 1, len(names)),)]
+        other: Guard = [
+            (Test("overlay", None, -1, overlay - 1),),
+            (Test("overlay", None, overlay + 1, len(names)),),
+        ]
         return Transition(other, 1, 0.0)
 
     order = list(root.leaves())

@@ -78,7 +78,8 @@ class Terrain:
             or not 0 < len(faces) <= MOST_TRIANGLES
         ):
             raise ValueError(
-                f"triangles is {faces.dtype} of shape {faces.shape}; give 1 to {MOST_TRIANGLES:,} rows of three vertex numbers"
+                f"triangles is {faces.dtype} of shape {faces.shape}; "
+                f"give 1 to {MOST_TRIANGLES:,} rows of three vertex numbers"
             )
         for row in np.nonzero((faces < 0) | (faces >= len(points)))[0][:1]:
             raise ValueError(
@@ -211,7 +212,7 @@ class Terrain:
             table = mesh_table(corners, sort_into_grid(corners), self.floor - origin[2])
         else:
             table = level_table(0.0 if self._floor is None else self._floor - origin[2])
-        table.waters = self._waters - origin
+        table.update(waters=self._waters - origin)
         return table
 
     def __getstate__(self) -> dict[str, Any]:

@@ -40,7 +40,7 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, numba_type, machine_type(numba_type.kind))
 
 
-def _wrap(kind: type, value: Any) -> Any:
+def _wrap(kind: Any, value: Any) -> Any:
     if issubclass(kind, Bundle):
         return kind(*(Lanes(builder().extract_value(value, k)) for k in range(len(kind.COMPONENTS))))
     return kind(value)

@@ -105,6 +105,9 @@ class Record(Layout):
             raise TypeError(f"{type(self).__name__} differs in {sorted(values.keys() ^ self.FIELDS.keys())}")
         memory = aligned(self.SIZE, np.uint8)
         self.__dict__.update(_memory=memory, _address=memory.ctypes.data, _owned={})
+        self.update(**values)
+
+    def update(self, **values: Any) -> None:
         for name, value in values.items():
             setattr(self, name, value)
 

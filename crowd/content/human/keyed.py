@@ -1,7 +1,6 @@
 """Builds the built-in human's actions and overlays from their keys. actions.toml explains the format."""
 
 import tomllib
-from dataclasses import fields
 from importlib.resources import files
 from typing import Any
 
@@ -16,14 +15,19 @@ from .puppet import STANDING, Arm, Figure, Leg, grip_frame, pose, turned
 from .rig import SIDES, human_skeleton
 
 RATE = 30  # frames per second
-_LIMBS = {
+_LIMBS: dict[str, Any] = {
     "arm": Arm(hold=0.0, wrist=(0, 0.2, 0.87), grip=(0, -80, 0)),
     "leg": Leg(ball=(0.135, 0.088, 0), yaw=TOE_OUT),
 }
 _STANDING: dict[str, Any] = {
     "place": (0, 0, STANDING), "pelvis": (0, 0, 0), "chest": (0, 1, 0), "head": (0, 2, 0), "root": (0, 0),
-    **{f"{side}_{kind}.{field.name}": getattr(limb, field.name) for side, _ in SIDES for kind, limb in _LIMBS.items() for field in fields(limb)},
 }  # fmt: skip
+_STANDING |= {
+    f"{side}_{kind}.{name}": value
+    for side, _ in SIDES
+    for kind, limb in _LIMBS.items()
+    for name, value in vars(limb).items()
+}
 _PLACES = [name for name in _STANDING if name.endswith(("place", ".wrist", ".ball"))]
 _THICKNESS = {
     "pelvis": 0.11,
@@ -108,14 +112,16 @@ def _figure(c: Channels) -> Figure:
     root = np.insert(c["root"], 1, 0, axis=1)
     c = c | {name: c[name] - root for name in _PLACES}
     limbs = {
-        kind: tuple(type(limb)(**{field.name: c[f"{side}_{kind}.{field.name}"] for field in fields(limb)}) for side, _ in SIDES)
+        kind: tuple(
+            type(limb)(**{name: c[f"{side}_{kind}.{name}"] for name in vars(limb)}) for side, _ in SIDES
+        )
         for kind, limb in _LIMBS.items()
-    }  # fmt: skip
+    }
     pelvis, chest, head = (
         turned(roll=c[part][:, 0], pitch=c[part][:, 1], yaw=c[part][:, 2])
         for part in ("pelvis", "chest", "head")
     )
-    return Figure(c["place"], pelvis, chest, head, limbs["arm"], limbs["leg"])  # type: ignore[arg-type]
+    return Figure(c["place"], pelvis, chest, head, limbs["arm"], limbs["leg"])
 
 
 def _rested(rotations: Floats, pelvis: Floats) -> Floats:
