@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from . import checks
 from .arrays import Floats, Ids, Integers
 from .content.character import Character
-from .engine import attachments, inspection, requests, swapping
+from .engine import attachments, inspection, requests, snapshots, swapping
 from .engine.ground import survey
 from .engine.journal import Journal
 from .engine.pipeline import Pipeline
@@ -348,6 +348,16 @@ class Crowd:
         """Go on with another graph or tuning. An agent whose state is gone enters the initial one."""
         graph = _option("graph", graph, Graph, lambda: self._graph)
         swapping.swap(self, graph, _option("tuning", tuning, Tuning, lambda: self._tuning))
+
+    @_alone
+    def snapshot(self) -> bytes:
+        """The agents, the time and the seed. The character, graph, tuning and terrain are not in it."""
+        return snapshots.snapshot(self)
+
+    @_alone
+    def restore(self, snapshot: bytes) -> None:
+        """Become the crowd of a snapshot, and go on as it did. `step(0)` poses it."""
+        snapshots.restore(self, snapshot)
 
     def _keep_events(self, time: float) -> None:
         self._journal.unread = time

@@ -1,7 +1,6 @@
 """The three things that the viewer can play, each with a timeline: a take, a scene, and a host's crowd."""
 
 import math
-import pickle
 from bisect import bisect_right
 from copy import deepcopy
 from typing import Any, NamedTuple
@@ -51,30 +50,6 @@ class Recording:
         return self.reel.time(self.frame + by)
 
 
-def _snapshot(people: Crowd) -> bytes:
-    return pickle.dumps(
-        (
-            people.time,
-            people.ids,
-            people._roster.next_id,
-            people._store.count,
-            people._store.tiles,
-            people._store.dolls[:-1][
-                np.unique(np.flatnonzero(people._store.limp()) // people._store.tiles.shape[2])
-            ],
-        )
-    )
-
-
-def _restore(people: Crowd, snapshot: bytes) -> None:
-    people._time, ids, people._roster.next_id, count, tiles, dolls = pickle.loads(snapshot)
-    people._roster.replace(ids)
-    people._store.tiles, people._store.count = people._store.blank_tiles(len(tiles)), count
-    people._store.tiles[:], people._pose = tiles, None
-    people._store.dolls = people._store._empty_dolls(len(tiles))
-    people._store.dolls[np.unique(np.flatnonzero(people._store.limp()) // tiles.shape[2])] = dolls
-
-
 class _Checkpoint(NamedTuple):
     time: float
     snapshot: bytes
@@ -93,7 +68,7 @@ class _History:
     def keep(self, memory: Any = None) -> None:
         people = self._people
         self.points.append(
-            _Checkpoint(people.time, _snapshot(people), people.graph, people.tuning, deepcopy(memory))
+            _Checkpoint(people.time, people.snapshot(), people.graph, people.tuning, deepcopy(memory))
         )
         self._bytes += len(self.points[-1].snapshot)
         while len(self.points) > 2 and (self._bytes > HISTORY_BYTES or len(self.points) > MOST_CHECKPOINTS):
@@ -111,7 +86,7 @@ class _History:
         graph, tuning = people.graph, people.tuning
         if edited := (point.graph, point.tuning) != (graph, tuning):
             people.reconfigure(graph=point.graph, tuning=point.tuning)
-        _restore(people, point.snapshot)
+        people.restore(point.snapshot)
         if edited:
             people.reconfigure(graph=graph, tuning=tuning)
         return deepcopy(point.memory)
