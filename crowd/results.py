@@ -91,6 +91,12 @@ class State:
         return frozen(names[self._read("upper.state").astype(int)])
 
     @property
+    def path(self) -> Ids:
+        """(n,) str: the state with its sub-states, such as "locomotion.walk"."""
+        names = np.array([leaf.name for leaf in self._crowd.graph.states])
+        return frozen(names[self._read("body.state").astype(int)])
+
+    @property
     def name(self) -> Ids:
         """(n,) str: the top-level state, such as "locomotion"."""
         names = np.array([leaf.name.partition(".")[0] for leaf in self._crowd.graph.states])

@@ -168,6 +168,15 @@ class Pipeline:
             self._stages = list(self.logic), list(self.pose)
         self.fit()
 
+    def threads_for(self, count: int) -> int:
+        return max(min(self.threads, count // AGENTS_PER_THREAD), 1)
+
+    def bytes_held(self) -> int:
+        """For the agents' state and poses, and for the tiles of ragdolls that are in use."""
+        fallen = len(np.unique(np.flatnonzero(self.store.limp()) // WIDTH))
+        arrays = self.store.tiles, self.poses, self.posed, self.contacts, self.sight.views
+        return sum(array.nbytes for array in arrays) + fallen * self.store.dolls[0].nbytes
+
     def clocks(self) -> Floats:
         """Cycles spent in each stage since the last call, while `scene.timed` was set."""
         total = np.sum([work.clocks for work in self._scratch], axis=0, dtype=float)
@@ -180,7 +189,7 @@ class Pipeline:
             hook(dt)
         self.prepare()
         scene, count = self.scene, self.store.count
-        threads = max(min(self.threads, count // AGENTS_PER_THREAD), 1)
+        threads = self.threads_for(count)
         while len(self._scratch) < threads:
             self._scratch.append(self._new_scratch())
         self.sight.aim(scene, cameras)

@@ -1,0 +1,148 @@
+"""Times the reference scene and its variants. The yardstick is timed before and after each case."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import crowd
+from crowd.arrays import Floats
+from crowd.scenes.reference import RATE, ReferenceScene
+
+from . import yardstick
+
+DT = 1 / RATE
+WARM_UP = 60  # steps: until agents are in the middle of changes of course
+
+
+@dataclass(frozen=True)
+class Timing:
+    case: str
+    agents: int
+    threads: int
+    step_ms: float  # the mean over a second of steps, in the median second
+    ns_per_agent: float
+    yardstick_ns: float
+    yardsticks: float
+    p99_over_median: float
+    bytes_per_agent: float
+    posed: float  # the share of agents
+    stages_ns: dict[str, float]  # for each agent, summed over threads
+
+
+class Case:
+    """The reference scene. `prepare` is the host's work, and only `step` is timed."""
+
+    name = "reference"
+
+    def __init__(self, agents: int, threads: int | None, **options: Any) -> None:
+        self.scene = ReferenceScene(agents, threads=threads, **options)
+        self.people = self.scene.people
+        self.camera: crowd.Camera | None = None
+
+    def prepare(self) -> None:
+        self.scene.steer()
+
+    def step(self) -> crowd.Pose:
+        return self.people.step(DT, self.camera)
+
+
+class Unseen(Case):
+    name = "out of view"
+
+    def __init__(self, agents: int, threads: int | None) -> None:
+        super().__init__(agents, threads)
+        self.camera = crowd.Camera(eye=(0, 0, 50), at=(0, 1, 100))
+
+
+class Watched(Case):
+    """A camera 12 m up looks outward, from where it has 2% of the agents in view."""
+
+    name = "2% in view"
+
+    def __init__(self, agents: int, threads: int | None) -> None:
+        super().__init__(agents, threads)
+        depth = self.scene.side * np.sqrt(0.02 / (np.tan(np.radians(30)) * 16 / 9))
+        y = self.scene.side / 2 - depth
+        self.camera = crowd.Camera(eye=(0, y, 12), at=(0, y + 40, 0))
+
+
+class Followed(Case):
+    """A second crowd follows the reference scene's agents by their ids, given in another order."""
+
+    name = "follow"
+
+    def __init__(self, agents: int, threads: int | None) -> None:
+        super().__init__(agents, threads)
+        self.leaders, self.people = self.people, ReferenceScene(agents, threads=threads).people
+        self.ids = np.random.default_rng(0).permutation(agents)
+
+    def prepare(self) -> None:
+        self.scene.steer()
+        self.leaders.step(DT, crowd.Camera(eye=(0, 0, 50), at=(0, 1, 100)))
+        self.places = self.leaders.state.position[self.ids, :2].astype(float)
+
+    def step(self) -> crowd.Pose:
+        self.people.follow(self.places, self.ids)
+        return self.people.step(DT)
+
+
+class Falling(Case):
+    """Ragdolls, shoved anew every half second so that none sleeps."""
+
+    name = "ragdolls"
+
+    def __init__(self, agents: int, threads: int | None) -> None:
+        super().__init__(agents, threads)
+        self.steps = 0
+
+    def prepare(self) -> None:
+        if self.steps % (RATE // 2) == 0:
+            shoves = self.scene.random.uniform((-2, -2, 2), (2, 2, 4), (len(self.people), 3))
+            self.people.trigger("ragdoll", impulse=shoves)
+        self.steps += 1
+
+
+def _steps(case: Case, count: int) -> Floats:
+    times = np.empty(count)
+    for k in range(count):
+        case.prepare()
+        started = time.perf_counter()
+        case.step()
+        times[k] = time.perf_counter() - started
+    return times
+
+
+def _stage_shares(case: Case, steps: int) -> dict[str, float]:
+    pipeline = case.people._pipeline
+    pipeline.scene.timed = 1
+    _steps(case, steps)
+    pipeline.scene.timed, clocks = 0, pipeline.clocks()
+    stages = zip(pipeline.logic + pipeline.pose, clocks / max(clocks.sum(), 1), strict=True)
+    return {stage.__name__: float(share) for stage, share in stages}
+
+
+def measure(make: Callable[[int, int | None], Case], agents: int, threads: int | None) -> Timing:
+    case = make(agents, threads)
+    _steps(case, WARM_UP)
+    seconds, unit = int(np.clip(100_000 // agents, 1, 15)), yardstick.ns_per_agent()
+    times = _steps(case, seconds * RATE)
+    unit = min(unit, yardstick.ns_per_agent())
+    step, pipeline = float(np.median(times.reshape(seconds, RATE).mean(axis=1))), case.people._pipeline
+    each, threads = step / agents * 1e9, pipeline.threads_for(agents)
+    shares = _stage_shares(case, RATE if agents <= 100_000 else 5)
+    return Timing(
+        case=case.name,
+        agents=agents,
+        threads=threads,
+        step_ms=step * 1e3,
+        ns_per_agent=each,
+        yardstick_ns=unit,
+        yardsticks=unit / each,
+        p99_over_median=float(np.quantile(times, 0.99) / np.median(times)),
+        bytes_per_agent=(pipeline.bytes_held() + case.people.ids.nbytes) / agents,
+        posed=float(case.step().posed.mean()),
+        stages_ns={name: share * each * threads for name, share in shares.items()},
+    )

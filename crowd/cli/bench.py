@@ -1,0 +1,103 @@
+"""`crowd bench`: how fast this machine animates."""
+
+import json as json_module
+import platform
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+if TYPE_CHECKING:
+    from ..bench.speed import Timing
+
+Numbers = Annotated[list[int] | None, Parameter(consume_multiple=True, negative=())]
+Switch = Annotated[bool, Parameter(negative=())]
+
+
+def bench(
+    *,
+    agents: Numbers = None,
+    threads: Numbers = None,
+    character: Path | None = None,
+    goals: Switch = False,
+    json: Switch = False,
+) -> int:
+    """Time the reference scene, beside a plain numba port (the yardstick) in the same run.
+
+    Parameters
+    ----------
+    agents
+        Sizes of the crowd; by default 1000, 10000 and 100000.
+    threads
+        Numbers of threads; by default one, and all.
+    character
+        A rig or a saved character, in place of the built-in human.
+    goals
+        Measure every speed goal instead, and exit with 1 if one is missed. Takes a few minutes.
+    json
+        Print JSON in place of tables.
+    """
+    from .. import checks
+    from ..bench import goals as targets
+    from ..bench import speed
+    from ..content.character import Character
+    from ..engine.threads import usable_cores
+    from ..kernels.simd import WIDTH
+
+    sizes = [checks.whole("--agents", n, low=1, high=5_000_000) for n in agents or (1000, 10_000, 100_000)]
+    crews = [checks.whole("--threads", n, low=1, high=1024) for n in threads or sorted({1, usable_cores()})]
+    if goals and (agents or threads or character):
+        raise ValueError("--goals chooses its own cases; leave out --agents, --threads and --character")
+    body = None if character is None else Character.load(character)
+    timings: list[Timing] = []
+    with Console(stderr=True).status("Timing"):
+        reached = targets.goals(timings.append) if goals else []
+        for size, crew in [] if goals else [(size, crew) for size in sizes for crew in crews]:
+            timings.append(speed.measure(lambda n, t: speed.Case(n, t, character=body), size, crew))
+
+    machine = {"processor": _processor(), "cores": usable_cores(), "vector_width": WIDTH}
+    if json:
+        found = [goal._asdict() | {"met": goal.met} for goal in reached]
+        report = {"format_version": 1, **machine, "timings": list(map(asdict, timings)), "goals": found}
+        print(json_module.dumps(report, indent=2))
+    else:
+        print("{processor}, {cores} cores, vectors of {vector_width} floats".format(**machine))
+        _print_timings(timings)
+        rows = [
+            (g.name, f"{g.value:,.2f}", f"{g.must:,.2f}", f"{g.aim:,.2f}", "yes" if g.met else "NO")
+            for g in reached
+        ]
+        _print(("goal", "measured", "must", "aim", "met"), rows)
+    return int(not all(goal.met for goal in reached))
+
+
+def _processor() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    return names[0] if names else platform.processor() or platform.machine()
+
+
+def _print(header: tuple[str, ...], rows: list[Any]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for k, title in enumerate(header):
+        table.add_column(title, justify="right" if k else "left")
+    for row in rows:
+        table.add_row(*row)
+    if rows:
+        Console(markup=False).print(table)
+
+
+def _print_timings(timings: list["Timing"]) -> None:
+    header = ("case", "agents", "threads", "ms/step", "ns/agent", "yardstick ns", "yardsticks", "B/agent")
+    formats = (
+        "{case}|{agents:,}|{threads}|{step_ms:.2f}|{ns_per_agent:.0f}|{yardstick_ns:.0f}|{yardsticks:.1f}"
+    )
+    _print(header, [(formats + "|{bytes_per_agent:.0f}").format(**asdict(t)).split("|") for t in timings])
+    shown = [timing for timing in timings if timing.case == "reference"]
+    rows = [(stage, *(f"{t.stages_ns[stage]:.1f}" for t in shown)) for stage in shown[0].stages_ns]
+    _print(("ns/agent by stage", *(f"{t.agents:,}/{t.threads}" for t in shown)), rows)

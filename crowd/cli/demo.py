@@ -1,0 +1,29 @@
+"""`crowd demo`: the main job, on a built-in scene."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+
+def demo(*, output: Annotated[Path, Parameter(name=("--output", "-o"))] = Path()) -> None:
+    """Turn a simulated corridor into walking people, and write a take and a picture.
+
+    Parameters
+    ----------
+    output
+        The folder for demo.npz and demo.png.
+    """
+    import crowd
+
+    from ..scenes.demo import corridor
+
+    output.mkdir(parents=True, exist_ok=True)
+    file, picture = output / "demo.npz", output / "demo.png"
+    for path in (file, picture):
+        crowd.Take.check_target(path)
+    take = crowd.animate(corridor(), progress=True)
+    take.save(file)
+    print(take.report())
+    take.save(picture)
+    print(f"wrote {file} and {picture}\nto watch it: crowd view {file}")

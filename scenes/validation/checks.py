@@ -1,0 +1,124 @@
+"""What each scene must show."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import stunts, trials
+from .recording import Recording, Rig
+
+
+class Result(NamedTuple):
+    scene: str
+    measure: str
+    value: float
+    limit: float
+    unit: str
+    at_least: bool = False  # the limit is a least value
+
+    @property
+    def passed(self) -> bool:
+        return self.value >= self.limit if self.at_least else self.value <= self.limit
+
+
+Findings = Iterator[Result | tuple[str, Recording]]  # results, and recordings to plot
+
+
+def _most(scene: str, measure: str, values: ArrayLike, limit: float, unit: str) -> Result:
+    scale = {"%": 100, "cm": 100, "mm": 1000, "deg": 180 / np.pi}.get(unit, 1)
+    return Result(scene, measure, float(np.max(values)) * scale, limit, unit)
+
+
+def _feet(scene: str, run: Recording, slide: float, error: float) -> Findings:
+    yield _most(scene, "slide", run.slide(), slide, "%")
+    yield _most(scene, "foot IK error", run.foot_error(), error, "cm")
+
+
+def inputs(rig: Rig) -> Findings:
+    for speed in (0.3, 0.8, 1.3):
+        yield from _feet(f"8 directions, {speed} m/s", trials.compass(rig, speed), 2, 0.5)
+    yield from _feet("1 m circles", trials.circles(rig, (0.3, 0.8, 1.3, 1.8)), 2, 0.5)
+    yield from _feet("running, to 6 m/s", trials.forward(rig, (2.5, 3.5, 4.9, 6)), 3, 1)
+    for speed, limit in ((1.3, 80), (5, 200)):
+        for rotation in ("velocity", "looking"):
+            run, scene = trials.manoeuvres(rig, speed, rotation), f"starts and turns, {speed} m/s, {rotation}"
+            yield _most(scene, "jolt", run.accelerations(), limit, "m/s2")
+    for speed, limit in ((1.3, 1.8), (5, 2.6)):
+        run, scene = trials.stop(rig, speed), f"stop from {speed} m/s"
+        yield _most(
+            scene, "stop blend time", (~run.visited("locomotion.idle")).sum(axis=0) / run.rate, limit, "s"
+        )
+        yield scene, run
+    run = trials.slalom(rig)
+    leans = np.linalg.norm(run.leans, axis=2)
+    yield _most("slalom", "lean", leans, 16, "deg")
+    yield Result(
+        "slalom", "lean reached", float(np.degrees(leans.max(axis=0).min())), 3, "deg", at_least=True
+    )
+    yield _most("slalom", "lean afterwards", leans[-1], 0.05, "deg")
+    yield "slalom", run
+
+
+def ground(rig: Rig) -> Findings:
+    runs = {
+        f"{angle} degree {kind}": trials.slope(rig, angle, mesh=kind == "ramp")
+        for angle in (15, 30)
+        for kind in ("hill", "ramp")
+    }
+    runs |= {"stairs": trials.stairs(rig), "obstacles": trials.obstacles(rig)}
+    for scene, run in runs.items():
+        yield from _feet(scene, run, 3, 1.5)
+        yield Result(
+            scene,
+            "pelvis above ground",
+            float(run.above_ground("pelvis").min() * 100),
+            45,
+            "cm",
+            at_least=True,
+        )
+    yield _most("obstacles", "root in the wall", runs["obstacles"].roots[..., 0] - 8.7, 2, "cm")
+    yield from ((scene, runs[scene]) for scene in ("30 degree ramp", "stairs"))
+
+
+def states(rig: Rig) -> Findings:
+    for scene, stunt in stunts.STUNTS.items():
+        run = stunts.perform(rig, stunt)
+        since, done = np.zeros(len(run.people), int), run.visited("locomotion.idle")[-1]
+        for state in stunt.states:
+            seen = run.visited(state) & (np.arange(len(run.states))[:, None] >= since)
+            since, done = seen.argmax(axis=0), done & seen.any(axis=0)
+        yield Result(scene, "went through its states", 100 * float(done.mean()), 100, "%", at_least=True)
+        limp = np.lib.stride_tricks.sliding_window_view(run.visited("ragdoll"), 5, axis=0).any(axis=2)
+        yield _most(scene, "jolt", np.where(limp, 0, run.accelerations()), 250, "m/s2")
+    yield _most("overlays", "jolt", stunts.overlays(rig).accelerations(), 250, "m/s2")
+    shares = stunts.course(rig)
+    yield Result(
+        "obstacle course, 1,000 agents",
+        "least used state",
+        100 * min(shares.values()),
+        100,
+        "%",
+        at_least=True,
+    )
+
+
+def stress(rig: Rig) -> Findings:
+    people, random = rig.new_crowd(stunts.rough_ground()), np.random.default_rng(0)
+    people.spawn(random.uniform(-20, 20, (300, 2)))
+    run = rig.record(people, lambda p, _: stunts.harass(p, random, 0.02), 10, rate=30)
+    scene = "random orders on rough ground"
+    yield _most(scene, "values that are not finite", np.sum(~np.isfinite(run.positions)), 0, "")
+    yield _most(scene, "bone length error", run.bone_error(), 0.1, "mm")
+    yield Result(
+        scene, "pelvis above ground", float(run.above_ground("pelvis").min() * 100), 0, "cm", at_least=True
+    )
+
+
+GROUPS: dict[str, Callable[[Rig], Findings]] = {
+    "input": inputs,
+    "ground": ground,
+    "state": states,
+    "stress": stress,
+}
