@@ -87,7 +87,7 @@ class Crowd:
         threads = usable_cores() if threads is None else checks.whole("threads", threads, low=1, high=1024)
         self._character = _option("character", character, Character, Character.human)
         self._graph = _option("graph", graph, Graph, Graph)
-        self._tuning = _option("tuning", tuning, Tuning, Tuning)
+        self._tuning = _option("tuning", tuning, Tuning, Tuning).over(self._character.tuning)
         self._terrain = _option("terrain", terrain, Terrain, Terrain.flat)
         self._tables = compile_tables(self._character, self._graph, self._tuning)
         self._roster, self._store = (

@@ -21,7 +21,7 @@ def inspect(
     Parameters
     ----------
     file
-        BVH, glTF or FBX, or a folder of them; trajectories; or a take.
+        BVH, glTF or FBX, or a folder of them; a saved character; trajectories; or a take.
     overrides
         For a rig: a TOML file that corrects its roles, units or axes.
     unit
@@ -45,6 +45,11 @@ def inspect(
         from ..content.importing.overrides import read_overrides
 
         print(describe_sources(read_sources(file), read_overrides(overrides)))
+    elif kind == "a character":
+        from ..content.character import Character
+        from ..content.importing.description import describe_character
+
+        print(describe_character(Character.load(file)))
     elif kind == "a take":
         print(_describe_take(file))
     else:
@@ -62,6 +67,8 @@ def _kind(file: Path) -> str:
         raise FileNotFoundError(f"there is no file {file}; check the name and the folder")
     if file.is_dir() or file.suffix.lower() in SUFFIXES:
         return "a rig"
+    if file.suffix.lower() == ".character":
+        return "a character"
     with file.open("rb") as stream:
         start = stream.read(256)
     if (start.startswith(b"PK\3\4") and not file.suffix) or file.suffix.lower() == ".npz":

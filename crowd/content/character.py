@@ -6,13 +6,17 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from ..files import PathLike
-from .clip import BlendSpace, Clip
+from .clip import BlendSpace, Clip, clips_of
 from .skeleton import Skeleton
 from .skin import Skin
 
 ADULT_HIP = 0.92  # m
 LEGS = ("left", "right", "front_left", "front_right")
 LEG_PARTS = ("hip", "knee", "ankle", "toe")
+
+
+def stature_of(skeleton: Skeleton) -> float:
+    return float(skeleton.rest[skeleton.roles["left_hip"], 2] / ADULT_HIP)
 
 
 class Socket(NamedTuple):
@@ -35,6 +39,7 @@ class Character:
     sole: tuple[float, float] = (-0.195, 0.065)  # m from the ball of a foot to its heel and its tip
     sockets: Mapping[str, Socket] = field(default_factory=dict)
     landings: Mapping[str, float] = field(default_factory=dict)  # a leg's phase, if not 0 or a half
+    tuning: str = ""  # TOML: its changes to the built-in tuning, under those that a crowd is given
 
     def __post_init__(self) -> None:
         roles = self.skeleton.roles
@@ -53,7 +58,7 @@ class Character:
                 raise ValueError(
                     f"the motion {name!r} is a {type(motion).__name__}; give a Clip or a BlendSpace"
                 )
-            for clip in [motion] if isinstance(motion, Clip) else [c for ring in motion.rings for c in ring]:
+            for clip in clips_of(motion):
                 if clip.rotations.shape[1] != len(self.skeleton.names):
                     raise ValueError(
                         f"the motion {name!r} has {clip.rotations.shape[1]} joints, "
@@ -71,7 +76,7 @@ class Character:
     @property
     def stature(self) -> float:
         """Its size against the adult that the tuning's lengths and speeds are for."""
-        return float(self.skeleton.rest[self.skeleton.roles["left_hip"], 2] / ADULT_HIP)
+        return stature_of(self.skeleton)
 
     @cached_property
     def skin(self) -> Skin | None:
@@ -90,8 +95,20 @@ class Character:
         return human_character()
 
     @staticmethod
-    def load(path: PathLike) -> "Character":
-        """From a rig, a folder of clips, or a saved character."""
-        from .importing.loading import load_character
+    def load(path: PathLike, *, overrides: PathLike | None = None) -> "Character":
+        """From a rig, a folder of clips, or a saved character. `overrides` corrects what is guessed of a rig."""
+        from .saving import is_saved, read_character
 
-        return load_character(path)
+        if not is_saved(path):
+            from .importing.loading import import_character
+
+            return import_character(path, overrides)[0]
+        if overrides is not None:
+            raise ValueError(f"{path} is a saved character, and overrides are for a rig; build it again with them")
+        return read_character(path)
+
+    def save(self, path: PathLike) -> None:
+        """Write one `.character` file, which loads much faster than a rig."""
+        from .saving import write_character
+
+        write_character(self, path)

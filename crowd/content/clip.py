@@ -30,11 +30,17 @@ class Stride:
     # A swinging foot follows Bezier curves of degree 7. These are their inner points:
     progress: tuple[float, ...] = (0.1, 0.4, 0.7, 0.95)  # from footprint to footprint, after 0, 0
     lift: tuple[float, ...] = (0.03, 0.04, 0.03, 0.03, 0.03, 0.02)  # m, of the sole, after 0
+    # An animal's legs fall in another order in each gait. For each leg, or for none:
+    landings: tuple[float, ...] = ()  # the phase of its touchdown; it is blended as it is, so it may be past 1
+    leads: tuple[float, ...] = ()  # its own lead
 
     def __post_init__(self) -> None:
         if len(self.progress) != 4 or len(self.lift) != 6:
             raise ValueError("a stride has 4 points of progress and 6 of lift")
-        if not np.isfinite([self.speed, self.lead, self.width, *self.progress, *self.lift]).all():
+        if len(self.landings) not in (0, 4) or len(self.leads) not in (0, 4):
+            raise ValueError("a stride has landings and leads for each of four legs, or none")
+        figures = (self.speed, self.lead, self.width, *self.progress, *self.lift, *self.landings, *self.leads)
+        if not np.isfinite(figures).all():
             raise ValueError(f"{self} has a figure that is not finite")
         if not (0.1 <= self.duty <= 0.85 and 0 <= self.lead <= 1 and self.speed >= 0):
             raise ValueError(f"{self} needs a duty of 0.1 to 0.85, a lead of 0 to 1 and a speed of 0 or more")
@@ -106,3 +112,7 @@ class BlendSpace:
     @property
     def strides(self) -> list[Stride]:
         return [ring[0].stride or Stride() for ring in self.rings]
+
+
+def clips_of(motion: Clip | BlendSpace) -> list[Clip]:
+    return [motion] if isinstance(motion, Clip) else [clip for ring in motion.rings for clip in ring]

@@ -62,6 +62,12 @@ def euler(*, roll: ArrayLike = 0.0, pitch: ArrayLike = 0.0, yaw: ArrayLike = 0.0
     return vectors(x * b * c - a * y * z, a * y * c + x * b * z, a * b * z - x * y * c, a * b * c + x * y * z)
 
 
+def pitch_of(foot: Floats) -> Floats:
+    """Toes up, from a rotation that may have tipped the foot beyond the vertical."""
+    x, y, z, w = np.moveaxis(foot, -1, 0)
+    return (np.arctan2(2 * (x * z - w * y), 1 - 2 * (x * x + y * y)) + 1.25 * np.pi) % (2 * np.pi) - 1.25 * np.pi
+
+
 def between(a: Floats, b: Floats) -> Floats:
     """The shortest turn from direction `a` to direction `b`."""
     a, b = np.broadcast_arrays(unit(a), unit(b))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ..arrays import Floats
 from ..content import quaternions
 from ..content.character import LEG_PARTS, Character
-from ..content.clip import CYCLE_FRAMES, BlendSpace, Clip, Stride
+from ..content.clip import CYCLE_FRAMES, BlendSpace, Clip, Stride, clips_of
 from ..content.regions import anchor_weights, joint_weights
 from ..kernels.scene import ANCHORS, GRIP
 from ..kernels.simd import aligned, padded
@@ -21,10 +21,6 @@ Playable = Clip | BlendSpace
 class Bank(NamedTuple):
     motions: list[Motion]
     rows: Floats  # (rows, width)
-
-
-def _clips(motion: Playable) -> list[Clip]:
-    return [motion] if isinstance(motion, Clip) else [clip for ring in motion.rings for clip in ring]
 
 
 def _frames(motion: Playable) -> int:
@@ -57,21 +53,13 @@ def _world(character: Character, rotations: Floats, joint: int) -> Floats:
     return found
 
 
-def _pitch(foot: Floats) -> Floats:
-    """Toes up, from a rotation that may have tipped the foot beyond the vertical."""
-    x, y, z, w = foot.T
-    return (np.arctan2(2 * (x * z - w * y), 1 - 2 * (x * x + y * y)) + 1.25 * np.pi) % (
-        2 * np.pi
-    ) - 1.25 * np.pi
-
-
 def _body_rows(character: Character, motion: Playable) -> Floats:
-    frames, clips, skeleton = _frames(motion), _clips(motion), character.skeleton
+    frames, clips, skeleton = _frames(motion), clips_of(motion), character.skeleton
     rotations = np.concatenate([_rotations(clip, frames) for clip in clips])
     pitches = []
     for leg in character.legs:
         chain = [skeleton.roles[f"{leg}_{part}"] for part in LEG_PARTS]
-        pitches.append(_pitch(_world(character, rotations, chain[2])))
+        pitches.append(quaternions.pitch_of(_world(character, rotations, chain[2])))
         joint = chain[-1]
         while (joint := skeleton.parents[joint]) != chain[0]:
             if joint not in chain:  # IK takes each bone of a leg to be rigid
@@ -101,7 +89,7 @@ def _overlay_rows(
 ) -> Floats:
     """(rows, anchors + grip + 2 joints, 4), as `kernels.layering` reads them."""
     frames, skeleton, rows = _frames(motion), character.skeleton, []
-    for clip in _clips(motion):
+    for clip in clips_of(motion):
         curves = {name: _curve(clip, value, frames) for name, value in {**clip.curves, **layers}.items()}
         held = quaternions.unit(_rotations(clip, frames))
         weight, additive = (values[..., None] for values in joint_weights(skeleton, curves, frames + 1))
@@ -139,7 +127,7 @@ def _motion(motion: Playable | None, row: int, seam: int, columns: ArrayLike) ->
         return Motion(
             row=-1, frames=1, seam=1, duration=1, loops=1, directions=1, rings=[], columns=(), track=()
         )
-    first, frames, rings = _clips(motion)[0], _frames(motion), []
+    first, frames, rings = clips_of(motion)[0], _frames(motion), []
     if isinstance(motion, BlendSpace):
         gaps = np.diff([stride.speed for stride in motion.strides], append=np.inf)
         rings = [
@@ -191,7 +179,7 @@ def overlay_bank(
     character: Character, overlays: Sequence[tuple[Playable, Mapping[str, float]] | None], neutral: Playable
 ) -> tuple[Bank, list[int]]:
     """Also the joints that some overlay changes; rows hold only those. An overlay of None changes nothing."""
-    reference = quaternions.unit(_rotations(_clips(neutral)[0], _frames(neutral)).mean(axis=0))
+    reference = quaternions.unit(_rotations(clips_of(neutral)[0], _frames(neutral)).mean(axis=0))
     first, joints = GRIP + 1, len(character.skeleton.names)
     nothing = np.zeros((0, first + 2 * joints, 4))
     blocks = [_overlay_rows(character, *each, reference) if each else nothing for each in overlays]

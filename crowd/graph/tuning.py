@@ -1,6 +1,6 @@
 """ALS's seven data assets, read from one TOML file and checked for the usual mistakes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -58,13 +58,14 @@ class Tuning:
 
     text: str = ""
     source: str = field(default="the tuning", compare=False)
+    base: str = field(default="", kw_only=True)  # a character's own changes, which lie under those of `text`
     models: dict[str, Model] = field(init=False, compare=False)
     curves: dict[str, Keys] = field(init=False, compare=False)
     settings: dict[str, float] = field(init=False, compare=False)  # angles in radians, without their _deg
 
     def __post_init__(self) -> None:
         root = Node.parse(self.text, self.source).only("format_version", "movement", *_CURVES, *_SETTINGS)
-        root.value = _merged(_built_in(), root.value)
+        root.value = _merged(_merged(_built_in(), Node.parse(self.base, "the character's tuning").value), root.value)
         curves = {name: _curve(root[name], *axes) for name, axes in _CURVES.items()}
         settings = {}
         for table, ranges in _SETTINGS.items():
@@ -77,6 +78,10 @@ class Tuning:
 
     def __repr__(self) -> str:
         return f"Tuning({self.source if self.text else 'built-in'})"
+
+    def over(self, base: str) -> "Tuning":
+        """The same changes, made to a character's own tuning."""
+        return self if base == self.base else replace(self, base=base)
 
     @classmethod
     def load(cls, path: PathLike) -> "Tuning":

@@ -4,7 +4,9 @@ import textwrap
 
 import numpy as np
 
+from ...graph.tuning import Tuning
 from ...io.animation import Animation
+from ..character import Character
 from .analysis import analyse
 from .casting import cast
 from .library import Library, gather
@@ -53,6 +55,17 @@ def describe_uses(repertoire: Repertoire) -> str:
         if count := sum(name.startswith(kind) for name in repertoire.transitions):
             rows.append([kind, "-", f"{count} stretches for pose search, mirror images included"])
     return table(rows) if rows[1:] else "no clip has a use; name some under [clips] in an overrides file"
+
+
+def describe_character(character: Character) -> str:
+    skeleton, speeds = character.skeleton, Tuning(base=character.tuning).models["stand"].speeds
+    lines = {
+        "body": f"{len(skeleton.names)} joints, on {len(character.legs)} legs, {skeleton.height:.2f} m high",
+        "speeds": "walk {:.2f}, run {:.2f}, sprint {:.2f} m/s".format(*speeds),
+        "sockets": ", ".join(character.sockets),
+        "motions": ", ".join(character.motions),
+    }
+    return labelled(lines)
 
 
 def table(rows: list[list[str]]) -> str:

@@ -1,0 +1,35 @@
+"""`crowd build`: a rig and its clips, saved as one character."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+
+def build(
+    file: Path,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    overrides: Path | None = None,
+) -> None:
+    """Make a rig into a character file, which --character loads at once.
+
+    Parameters
+    ----------
+    file
+        BVH, glTF or FBX, or a folder of them.
+    output
+        The file to write. By default the rig's name with .character, in the current folder.
+    overrides
+        A TOML file that corrects the rig's roles, units, axes or choice of clips.
+    """
+    from ..content.importing.description import describe_character, describe_uses
+    from ..content.importing.loading import import_character
+    from ..content.saving import SUFFIX, check_target
+
+    output = output or Path(file.resolve().stem + SUFFIX)
+    check_target(output)
+    character, own = import_character(file, overrides)
+    character.save(output)
+    print(describe_uses(own), describe_character(character), f"wrote {output}", sep="\n\n")

@@ -1,0 +1,104 @@
+"""From a rig's file to a character that the built-in graph can play."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ...files import PathLike
+from ..character import LEGS, Character, stature_of
+from ..clip import BlendSpace, Clip
+from ..skeleton import Skeleton
+from ..skin import Skin
+from .actions import own_clips
+from .animals import stand_ins
+from .borrowing import borrow
+from .casting import cast
+from .fittings import find_sockets, find_sole
+from .library import gather, read_sources
+from .overrides import read_overrides
+from .repertoire import FASTER, Repertoire, complete
+from .spaces import blend_space
+from .stand_in import stand_in_skin
+from .titles import GAITS
+
+# An adult's speeds [m/s] for a gait that is borrowed, and that at which a walk breaks into a run.
+_USUAL = {"walk": 1.75, "run": 3.75, "sprint": 7.0, "crouch": 1.5}
+_BREAKS_AT = 2.05
+
+
+def import_character(path: PathLike, overrides: PathLike | None = None) -> tuple[Character, Repertoire]:
+    """The character, and what the file's own clips were used for."""
+    settings = read_overrides(overrides)
+    library = gather(read_sources(path), settings)
+    own = cast(library, settings.clips)
+    try:
+        return assemble(own, library.rig.skin, library.arm_spread, Path(path).resolve().stem), own
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def assemble(own: Repertoire, skin: Skin | None, arm_spread: float, name: str) -> Character:
+    """A biped borrows what it lacks from the built-in human. An animal makes do with its own gaits."""
+    skeleton, sole = own.skeleton, find_sole(own.skeleton, skin)
+    gaits = [gait for gait in GAITS if f"{gait}_forward" in own.cycles]
+    if not own.biped or "run" in gaits:
+        gaits = list(dict.fromkeys([*(("walk", "run") if not own.biped else ()), *gaits, "sprint"]))
+    walks = not own.biped or not {"walk", "run"}.isdisjoint(gaits)
+    full = complete(own) if walks else own
+    speeds = _speeds({gait: full.cycles[f"{gait}_forward"].speed for gait in gaits}, stature_of(skeleton))
+
+    motions: dict[str, Clip | BlendSpace] = {**own_clips(own if own.biped else full)}
+    landings: tuple[float, ...] = ()
+    for gait in (gait for gait in GAITS if gait in gaits):
+        top = speeds["sprint"] if gait in ("run", "sprint") else 1.3 * _breaks_at(speeds, stature_of(skeleton))
+        # A reversed walk is no walk of its own, and the blend space makes a better one.
+        cycles = {use: cycle for use, cycle in full.cycles.items() if use in own.cycles or "backward" not in use}
+        space = blend_space(Repertoire(skeleton, cycles, full.idles), gait, sole[0], top, landings)
+        motions[gait], landings = space, space.strides[0].landings
+    motions |= borrow(skeleton, motions, arm_spread) if own.biped else stand_ins(full, motions)
+    walk = motions["walk"]
+    return Character(
+        skeleton,
+        {name: motions[name] for name in dict.fromkeys([*Character.human().motions, *motions])},
+        name=name,
+        make_skin=partial(_skin, skeleton, skin),
+        sole=sole,
+        sockets=find_sockets(skeleton, skin),
+        landings=dict(zip(LEGS, walk.strides[0].landings, strict=False)) if isinstance(walk, BlendSpace) else {},
+        tuning=_first_tuning(speeds, stature_of(skeleton)),
+    )
+
+
+def _skin(skeleton: Skeleton, own: Skin | None) -> Skin | None:
+    return own or stand_in_skin(skeleton)
+
+
+def _speeds(own: dict[str, float], stature: float) -> dict[str, float]:
+    """Of each gait: its clip's, or that of a borrowed one, which makes way for its neighbours."""
+    speeds = {gait: own.get(gait, usual * stature**0.5) for gait, usual in _USUAL.items()}
+    if "run" not in own:
+        speeds["run"] = min(speeds["run"], speeds["sprint"] / FASTER)
+    if "walk" not in own:
+        speeds["walk"] = min(speeds["walk"], speeds["run"] / FASTER)
+    speeds["run"] = max(speeds["run"], FASTER * speeds["walk"])
+    speeds["sprint"] = max(speeds["sprint"], FASTER * speeds["run"])
+    return speeds
+
+
+def _breaks_at(speeds: dict[str, float], stature: float) -> float:
+    return float(np.clip(_BREAKS_AT * stature**0.5, 1.08 * speeds["walk"], 0.92 * speeds["run"]))
+
+
+def _first_tuning(speeds: dict[str, float], stature: float) -> str:
+    """A requested gait goes at the speed of its clip, and gaits change between those speeds."""
+    walk, run, sprint, crouch = (speeds[gait] for gait in GAITS)
+    changes = np.array([0, _breaks_at(speeds, stature), (run + sprint) / 2, sprint]) / stature**0.5
+    keys = [*changes, max(changes[-1], sprint, 1.4 * crouch, _USUAL["sprint"]) + 1]
+    upright = f"walk = {walk:.3f}\nrun = {run:.3f}\nsprint = {sprint:.3f}\n"
+    return (
+        f"[movement.stand]\n{upright}\n[movement.air]\n{upright}\n"
+        f"[movement.crouch]\nwalk = {crouch:.3f}\nrun = {1.4 * crouch:.3f}\nsprint = {1.4 * crouch:.3f}\n\n"
+        f"[gait_curve]\nspeed = {np.round(keys, 3).tolist()}\ngait = [0, 1, 2, 3, 3]\n\n"
+        f"[stop_deceleration_curve]\ntime = [0, 0.15, 0.8, {max(1.7, sprint / 2.5):.2f}]\n"
+    )

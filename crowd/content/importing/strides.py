@@ -1,0 +1,113 @@
+"""A cycle as the engine walks it: the figures of its stride, and the same gait at other speeds."""
+
+import numpy as np
+from scipy.optimize import lsq_linear
+
+from ...arrays import Floats
+from ...io.animation.source import slerp
+from ..clip import CYCLE_FRAMES, Clip, Stride, bernstein
+from ..quaternions import IDENTITY, about, continuous, inverse, multiply, pitch_of, rotate, vectors
+from ..skeleton import Skeleton
+from .cycles import Cycle
+from .motion import Motion, leg_joints, leg_length
+from .reach import reach
+
+_PHASE = np.linspace(0, 1, CYCLE_FRAMES + 1)
+
+
+def fit_stride(skeleton: Skeleton, cycle: Cycle, heel: float, least_duty: float) -> Stride:
+    """The figures with which the engine's feet come closest to the cycle's, over all its legs."""
+    legs, length, phase = leg_joints(skeleton), leg_length(skeleton), cycle.motion.times[:-1, None]
+    phase, stances, rest = phase / cycle.motion.duration, cycle.stances, skeleton.rest[legs[:, 3]]
+    positions, world = skeleton.to_world(cycle.motion.rotations[:-1], cycle.motion.pelvis[:-1])
+    soles = positions[:, legs[:, 3]] - _ball(world[:, legs[:, 2]], rest[:, 2], heel)
+    duty = float(np.clip(np.diff(stances).mean(), least_duty, 0.85))
+    own, down = (phase - stances[:, 0]) % 1, cycle.contacts[:-1]
+
+    # In strides along the way, a standing foot stays at its lead, and a swinging one gains 1.
+    along = (soles - rest)[..., :2] @ cycle.velocity / (cycle.speed**2 * cycle.motion.duration) + own
+    leads = np.average(along, axis=0, weights=down)
+    swinging = own > duty
+    basis = bernstein((own[swinging] - duty) / (1 - duty))
+    progress = _fitted(basis[:, 2:6], (along - leads)[swinging] - basis[:, 6:].sum(axis=1), -0.3, 1.3)
+    # A foot leaves and meets the ground at an angle, or else it would scrape.
+    least = np.array([0.03, 0, 0, 0, 0, 0.02]) * length * (1 if duty > 0.5 else 4)
+    lift = _fitted(basis[:, 1:7], soles[swinging, 2], least, 2 * length)
+    track = np.average(soles[..., 1] * np.sign(rest[:, 1]), weights=down)
+    four = len(legs) > 2
+    return Stride(
+        speed=cycle.speed,
+        duty=duty,
+        lead=float(np.clip(leads.mean(), 0, 1)),
+        width=float(np.clip(track / max(np.abs(rest[:, 1]).mean(), 1e-3), 0.45, 2.5)),
+        progress=progress,
+        lift=lift,
+        landings=tuple(stances[:, 0].tolist()) if four else (),
+        leads=tuple(leads.tolist()) if four else (),
+    )
+
+
+def restride(
+    skeleton: Skeleton,
+    cycle: Cycle,
+    stride: Stride,
+    *,
+    duration: float,
+    direction: float,
+    calm: Motion,
+    vigour: float,
+    heel: float,
+) -> Clip:
+    """The cycle with its feet on another stride, and with the share `vigour` of its swing about `calm`."""
+    legs, frames = leg_joints(skeleton), len(cycle.motion.pelvis) - 1
+    rest, body = skeleton.rest[legs[:, 3]], cycle.motion.sampled(_PHASE * frames)
+    own = (_PHASE[:, None] - (stride.landings or (0, 0.5))) % 1
+    rotations, feet = body.rotations, np.empty((len(_PHASE), len(legs), 4))
+    for k, (landing, lift_off) in enumerate(cycle.stances):
+        # Each leg keeps its own time, so that it pushes off when the new stride says.
+        at = np.interp(own[:, k], [0, stride.duty, 1], [landing, lift_off, landing + 1]) % 1
+        timed, joints = cycle.motion.sampled(at * frames), skeleton.below(legs[k, 0])
+        rotations[:, joints] = timed.rotations[:, joints]
+        feet[:, k] = skeleton.to_world(timed.rotations, timed.pelvis)[1][:, legs[k, 2]]
+    feet = slerp(IDENTITY, feet, vigour)
+    rotations = slerp(calm.rotations[0], rotations, vigour)
+    pelvis = calm.pelvis[0] + vigour * (body.pelvis - calm.pelvis[0])
+
+    progress, lift = stride.swing(np.clip((own - stride.duty) / (1 - stride.duty), 0, 1))
+    along = stride.speed * duration * (np.subtract(stride.leads or stride.lead, own) + progress)
+    soles = rest * [1, stride.width, 0] + vectors(along * np.cos(direction), along * np.sin(direction), lift)
+    feet = _eased(skeleton, feet, lift, stride.speed * duration)
+    ankles = soles + _ball(feet, rest[:, 2], heel) + rotate(feet, skeleton.rest[legs[:, 2]] - rest)
+    rotations = reach(skeleton, Motion(rotations, pelvis, duration), ankles).rotations
+    shins = skeleton.to_world(rotations, pelvis)[1][:, skeleton.parents[legs[:, 2]]]
+    rotations[:, legs[:, 2]] = multiply(inverse(shins), feet)
+    return Clip(continuous(rotations), pelvis, duration, stride=stride)
+
+
+def _eased(skeleton: Skeleton, feet: Floats, lift: Floats, stride: float) -> Floats:
+    """Near the ground, a tall or stubby foot pitches less.
+
+    Rocking on the heel carries the ankle forward by its height, which must stay a small part of the stride,
+    and turning on the ball must not bring the ankle down.
+    """
+    ankle, ball = skeleton.rest[leg_joints(skeleton)[:, 2:].T]
+    pitch, (ahead, _, below) = pitch_of(feet), ((ball - ankle) * [1, 1, -1]).T
+    low, high = -np.maximum(2 * np.arctan2(ahead, below), 0.3), (0.014 * stride + 0.002) / ankle[:, 2]
+    clear = np.clip(lift / ankle[:, 2], 0, 1)
+    # Each side of the curve is scaled as a whole, which leaves it no corner.
+    most = [np.maximum((side * pitch * (1 - clear)).max(axis=0), 1e-6) for side in (-1, 1)]
+    share = np.minimum(np.where(pitch < 0, -low / most[0], high / most[1]), 1)
+    return multiply(feet, about(1, pitch * (1 - share) * (1 - clear**2)))
+
+
+def _ball(feet: Floats, height: Floats, heel: float) -> Floats:
+    """The ball of a foot, from its place on the ground. With its toes up, a foot rocks on the heel."""
+    rocked = about(1, -np.maximum(pitch_of(feet), 0))
+    return rotate(rocked, vectors(-heel, 0.0, height)) + [heel, 0.0, 0.0]
+
+
+def _fitted(basis: Floats, values: Floats, low: Floats | float, high: float) -> tuple[float, ...]:
+    """Neighbouring points are drawn together a little, since a short swing has few frames."""
+    stiffness = 0.01 * np.sqrt(len(basis)) * np.diff(np.eye(basis.shape[1]), axis=0)
+    found = lsq_linear(np.vstack([basis, stiffness]), np.pad(values, (0, len(stiffness))), (low, high))
+    return tuple(found.x.tolist())
