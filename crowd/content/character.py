@@ -96,7 +96,7 @@ class Character:
 
     @staticmethod
     def load(path: PathLike, *, overrides: PathLike | None = None) -> "Character":
-        """From a rig, a folder of clips, or a saved character. `overrides` corrects what is guessed of a rig."""
+        """From a rig, a folder of clips, or a saved character. `overrides` corrects a rig's guesses."""
         from .saving import is_saved, read_character
 
         if not is_saved(path):
@@ -104,7 +104,9 @@ class Character:
 
             return import_character(path, overrides)[0]
         if overrides is not None:
-            raise ValueError(f"{path} is a saved character, and overrides are for a rig; build it again with them")
+            raise ValueError(
+                f"{path} is a saved character, and overrides are for a rig; build it again with them"
+            )
         return read_character(path)
 
     def save(self, path: PathLike) -> None:

@@ -31,7 +31,9 @@ class Stride:
     progress: tuple[float, ...] = (0.1, 0.4, 0.7, 0.95)  # from footprint to footprint, after 0, 0
     lift: tuple[float, ...] = (0.03, 0.04, 0.03, 0.03, 0.03, 0.02)  # m, of the sole, after 0
     # An animal's legs fall in another order in each gait. For each leg, or for none:
-    landings: tuple[float, ...] = ()  # the phase of its touchdown; it is blended as it is, so it may be past 1
+    landings: tuple[
+        float, ...
+    ] = ()  # the phase of its touchdown; it is blended as it is, so it may be past 1
     leads: tuple[float, ...] = ()  # its own lead
 
     def __post_init__(self) -> None:

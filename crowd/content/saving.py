@@ -1,4 +1,4 @@
-"""A character as one file: a zip of numpy arrays, with a JSON table of contents. docs/formats.md has the layout."""
+"""A character as one file: a zip of numpy arrays, with a JSON table of contents."""
 
 import json
 import zipfile
@@ -49,16 +49,22 @@ def write_character(character: Character, path: PathLike) -> None:
         "tuning": character.tuning,
         "clips": [_entry(clip) for clip in clips],
         "motions": {
-            name: clips.index(motion) if isinstance(motion, Clip) else [list(map(clips.index, ring)) for ring in motion.rings]
+            name: clips.index(motion)
+            if isinstance(motion, Clip)
+            else [list(map(clips.index, ring)) for ring in motion.rings]
             for name, motion in character.motions.items()
         },
     }
     arrays: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
-        "contents": np.frombuffer(json.dumps(contents, default=lambda value: value.tolist()).encode(), np.uint8),
+        "contents": np.frombuffer(
+            json.dumps(contents, default=lambda value: value.tolist()).encode(), np.uint8
+        ),
         "parents": skeleton.parents,
         "rest": skeleton.rest,
-        "rotations": np.concatenate([np.empty((0, len(skeleton.names), 4)), *(clip.rotations for clip in clips)], dtype=np.float32),
+        "rotations": np.concatenate(
+            [np.empty((0, len(skeleton.names), 4)), *(clip.rotations for clip in clips)], dtype=np.float32
+        ),
         "pelvis": np.concatenate([np.empty((0, 3)), *(clip.pelvis for clip in clips)], dtype=np.float32),
         **{f"skin_{name}": getattr(skin, name) for name in _SKIN if skin is not None},
     }
@@ -79,7 +85,9 @@ def read_character(path: PathLike) -> Character:
         ValueError, LookupError, TypeError, AttributeError, EOFError, MemoryError, RuntimeError,
         zipfile.BadZipFile, zlib.error,
     ) as error:  # fmt: skip
-        raise ValueError(f"{path} is not a whole saved character ({error}); make it again with crowd build") from None
+        raise ValueError(
+            f"{path} is not a whole saved character ({error}); make it again with crowd build"
+        ) from None
     raise ValueError(
         f"{path} has format version {version}, and this release reads version {FORMAT_VERSION}; "
         "upgrade crowdgait, or make it again with crowd build"
@@ -103,7 +111,11 @@ def _tuples(table: dict[str, Any]) -> dict[str, Any]:
 
 def _character(contents: dict[str, Any], stored: Any) -> Character:
     skeleton = Skeleton(
-        tuple(contents["joints"]), stored["parents"].astype(int), contents["roles"], stored["rest"].astype(float), contents["height"]
+        tuple(contents["joints"]),
+        stored["parents"].astype(int),
+        contents["roles"],
+        stored["rest"].astype(float),
+        contents["height"],
     )
     rotations, pelvis, clips, end = stored["rotations"], stored["pelvis"], [], 0
     for entry in contents["clips"]:
@@ -113,10 +125,16 @@ def _character(contents: dict[str, Any], stored: Any) -> Character:
     if end != len(pelvis):
         raise ValueError(f"its clips count {end} frames, and it holds {len(pelvis)}")
     motions = {
-        name: clips[entry] if isinstance(entry, int) else BlendSpace(tuple(tuple(clips[k] for k in ring) for ring in entry))
+        name: clips[entry]
+        if isinstance(entry, int)
+        else BlendSpace(tuple(tuple(clips[k] for k in ring) for ring in entry))
         for name, entry in contents["motions"].items()
     }
-    skin = _skin(skeleton, Skin(*(stored[f"skin_{name}"] for name in _SKIN))) if "skin_vertices" in stored else None
+    skin = (
+        _skin(skeleton, Skin(*(stored[f"skin_{name}"] for name in _SKIN)))
+        if "skin_vertices" in stored
+        else None
+    )
     return Character(
         skeleton,
         motions,
@@ -137,7 +155,14 @@ def _skin(skeleton: Skeleton, skin: Skin) -> Skin:
     count = len(skin.vertices)
     shapes = [getattr(skin, name).shape for name in _SKIN]
     indices = ((skin.triangles, count), (skin.joints, len(skeleton.names)), (skin.parts, len(PARTS)))
-    if shapes != [(count, 3), (len(skin.triangles), 3), (count, 4), (count, 4), (count,), (count, 3)] or not all(
+    if shapes != [
+        (count, 3),
+        (len(skin.triangles), 3),
+        (count, 4),
+        (count, 4),
+        (count,),
+        (count, 3),
+    ] or not all(
         values.dtype.kind in "iu" and np.all((values >= 0) & (values < limit)) for values, limit in indices
     ):
         raise ValueError("the arrays of its skin do not fit each other")

@@ -65,7 +65,9 @@ class Tuning:
 
     def __post_init__(self) -> None:
         root = Node.parse(self.text, self.source).only("format_version", "movement", *_CURVES, *_SETTINGS)
-        root.value = _merged(_merged(_built_in(), Node.parse(self.base, "the character's tuning").value), root.value)
+        root.value = _merged(
+            _merged(_built_in(), Node.parse(self.base, "the character's tuning").value), root.value
+        )
         curves = {name: _curve(root[name], *axes) for name, axes in _CURVES.items()}
         settings = {}
         for table, ranges in _SETTINGS.items():

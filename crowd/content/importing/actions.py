@@ -41,7 +41,9 @@ def own_clips(own: Repertoire) -> dict[str, Clip]:
         elif use == "roll":
             found[use] = _roll(skeleton, motion)
         elif use in _SWIMS:
-            found[_SWIMS[use]] = held_like(_SWIMS[use], skeleton, as_clip(_on_the_spot(close(motion)), plants_feet=True))
+            found[_SWIMS[use]] = held_like(
+                _SWIMS[use], skeleton, as_clip(_on_the_spot(close(motion)), plants_feet=True)
+            )
         else:
             found[use] = as_clip(motion, loops=analyse(skeleton, motion).loops, plants_feet=True)
     return found
@@ -95,7 +97,9 @@ def _roll(skeleton: Skeleton, motion: Motion) -> Clip:
         motion = motion.moved(-forward[:, None] * [1, 0, 0])
     else:
         usual = np.asarray(clips_of(Character.human().motions["roll"])[0].curves["root_forward"])
-        forward = np.interp(motion.times, np.linspace(0, motion.duration, len(usual)), usual) * stature_of(skeleton)
+        forward = np.interp(motion.times, np.linspace(0, motion.duration, len(usual)), usual) * stature_of(
+            skeleton
+        )
     return as_clip(motion, loops=False, plants_feet=True, curves={"root_forward": forward - forward[0]})
 
 

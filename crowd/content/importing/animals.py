@@ -55,7 +55,9 @@ def stand_ins(full: Repertoire, own: Mapping[str, Clip | BlendSpace]) -> dict[st
             found[name] = as_clip(still(idle, 0, 2, motion.duration), loops=motion.loops)
         elif name in _DIPS:
             depth = np.interp(np.arange(frames), [0, 0.3 * frames, frames - 1], _DIPS[name])
-            standing = as_clip(still(idle, 0, frames, motion.duration), loops=False, plants_feet=motion.plants_feet)
+            standing = as_clip(
+                still(idle, 0, frames, motion.duration), loops=False, plants_feet=motion.plants_feet
+            )
             found[name] = lowered(standing, depth)
         else:  # It flies in the longest pose of its run, and runs through a roll or a climb.
             strides = max(round(motion.duration / run.motion.duration), 1) * (name not in _IN_THE_AIR)

@@ -55,7 +55,10 @@ def held_like(name: str, skeleton: Skeleton, clip: Clip) -> Clip:
     human, role = Character.human(), _HELD_BY[name]
     role = role if role in skeleton.roles else "pelvis"
     wanted = _place(human.skeleton, clips_of(human.motions[name])[0], role) * stature_of(skeleton)
-    return replace(clip, pelvis=clip.pelvis + (wanted.mean(axis=0) - _place(skeleton, clip, role).mean(axis=0)) * [0, 0, 1])
+    return replace(
+        clip,
+        pelvis=clip.pelvis + (wanted.mean(axis=0) - _place(skeleton, clip, role).mean(axis=0)) * [0, 0, 1],
+    )
 
 
 def scaled_curves(clip: Clip, stature: float) -> dict[str, Floats]:
@@ -70,12 +73,17 @@ def _retargeted(clips: list[Clip], skeleton: Skeleton, arm_spread: float) -> lis
     """All in one go. Strides scale with the legs, and times with their square root."""
     source = Character.human().skeleton
     scale = leg_length(skeleton) / leg_length(source)
-    reel = Motion(*(np.concatenate([getattr(clip, part) for clip in clips]) for part in ("rotations", "pelvis")), 1.0)
-    reel = retarget(reel, source, skeleton, arm_spread=arm_spread)
+    rotations, pelvis = (
+        np.concatenate([c.rotations for c in clips]),
+        np.concatenate([c.pelvis for c in clips]),
+    )
+    reel = retarget(Motion(rotations, pelvis, 1.0), source, skeleton, arm_spread=arm_spread)
     cuts = np.cumsum([len(clip.pelvis) for clip in clips[:-1]])
     old, new = (body.rest[body.roles["left_toe"], 1] for body in (source, skeleton))
     found = []
-    for clip, rotations, pelvis in zip(clips, np.split(reel.rotations, cuts), np.split(reel.pelvis, cuts), strict=True):
+    for clip, rotations, pelvis in zip(
+        clips, np.split(reel.rotations, cuts), np.split(reel.pelvis, cuts), strict=True
+    ):
         stride = clip.stride and replace(
             clip.stride,
             speed=clip.stride.speed * scale**0.5,
@@ -83,7 +91,9 @@ def _retargeted(clips: list[Clip], skeleton: Skeleton, arm_spread: float) -> lis
             lift=tuple(height * scale for height in clip.stride.lift),
         )
         curves, duration = scaled_curves(clip, stature_of(skeleton)), clip.duration * scale**0.5
-        found.append(replace(clip, rotations=rotations, pelvis=pelvis, duration=duration, stride=stride, curves=curves))
+        found.append(
+            replace(clip, rotations=rotations, pelvis=pelvis, duration=duration, stride=stride, curves=curves)
+        )
     return found
 
 
@@ -97,14 +107,18 @@ def _on_the_ledge(skeleton: Skeleton, clip: Clip, original: Clip) -> Clip:
     if "hand_ik" not in clip.curves or not skeleton.roles.keys() >= set(wrists):
         return clip
     source, stature = Character.human().skeleton, stature_of(skeleton)
-    gap = np.mean([_place(source, original, role) * stature - _place(skeleton, clip, role) for role in wrists], axis=0)
+    gap = np.mean(
+        [_place(source, original, role) * stature - _place(skeleton, clip, role) for role in wrists], axis=0
+    )
     return replace(clip, pelvis=clip.pelvis + gap * [1, 0, 1] * np.reshape(clip.curves["hand_ik"], (-1, 1)))
 
 
 def _rebased(skeleton: Skeleton, overlay: Clip, old_idle: Clip, new_idle: Clip) -> Clip:
     """The additive part of an overlay is its difference from the idle, so it follows a change of idle."""
     frames = len(overlay.pelvis)
-    curves = {name: np.broadcast_to(overlay.curves[name], frames) for name in CURVES if name in overlay.curves}
+    curves = {
+        name: np.broadcast_to(overlay.curves[name], frames) for name in CURVES if name in overlay.curves
+    }
     old, new = (unit(continuous(idle.rotations).mean(axis=0)) for idle in (old_idle, new_idle))
     added = multiply(multiply(new, inverse(old)), overlay.rotations)
     share = joint_weights(skeleton, curves, frames)[1][..., None]

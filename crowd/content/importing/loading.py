@@ -51,9 +51,13 @@ def assemble(own: Repertoire, skin: Skin | None, arm_spread: float, name: str) -
     motions: dict[str, Clip | BlendSpace] = {**own_clips(own if own.biped else full)}
     landings: tuple[float, ...] = ()
     for gait in (gait for gait in GAITS if gait in gaits):
-        top = speeds["sprint"] if gait in ("run", "sprint") else 1.3 * _breaks_at(speeds, stature_of(skeleton))
+        top = (
+            speeds["sprint"] if gait in ("run", "sprint") else 1.3 * _breaks_at(speeds, stature_of(skeleton))
+        )
         # A reversed walk is no walk of its own, and the blend space makes a better one.
-        cycles = {use: cycle for use, cycle in full.cycles.items() if use in own.cycles or "backward" not in use}
+        cycles = {
+            use: cycle for use, cycle in full.cycles.items() if use in own.cycles or "backward" not in use
+        }
         space = blend_space(Repertoire(skeleton, cycles, full.idles), gait, sole[0], top, landings)
         motions[gait], landings = space, space.strides[0].landings
     motions |= borrow(skeleton, motions, arm_spread) if own.biped else stand_ins(full, motions)
@@ -65,7 +69,9 @@ def assemble(own: Repertoire, skin: Skin | None, arm_spread: float, name: str) -
         make_skin=partial(_skin, skeleton, skin),
         sole=sole,
         sockets=find_sockets(skeleton, skin),
-        landings=dict(zip(LEGS, walk.strides[0].landings, strict=False)) if isinstance(walk, BlendSpace) else {},
+        landings=dict(zip(LEGS, walk.strides[0].landings, strict=False))
+        if isinstance(walk, BlendSpace)
+        else {},
         tuning=_first_tuning(speeds, stature_of(skeleton)),
     )
 

@@ -21,7 +21,9 @@ _LEAST_WALKING_DUTY = 0.54  # a walker always has a foot down
 _VIGOUR = (1.0, 0.35, 0.6, 0.35)  # of a forward cycle that serves for each direction
 
 
-def blend_space(own: Repertoire, gait: str, heel: float, top: float, like: tuple[float, ...] = ()) -> BlendSpace:
+def blend_space(
+    own: Repertoire, gait: str, heel: float, top: float, like: tuple[float, ...] = ()
+) -> BlendSpace:
     """Rings from a standstill to `top` m/s, with the gait's own cycles at their own speed.
 
     Slower rings take shorter steps and swing less, and faster ones mostly step quicker. The legs' landings
@@ -39,7 +41,7 @@ def blend_space(own: Repertoire, gait: str, heel: float, top: float, like: tuple
         calm = calm.moved(np.array([0, 0, max(standing - calm.pelvis[0, 2], 0)]))
     stand_ins = (forward, forward, reverse_cycle(forward), forward)
     cycles: list[Cycle | None] = [own.cycles.get(f"{gait}_{way}") for way in WAYS]
-    shapes = [cycle and fit_stride(skeleton, cycle, heel, least_duty) for cycle in cycles]
+    shapes = [fit_stride(skeleton, cycle, heel, least_duty) if cycle else None for cycle in cycles]
 
     rings = []
     needed = 1 + int(np.searchsorted(_FASTER, top / forward.speed))
@@ -65,19 +67,19 @@ def _at_speed(own: Stride, duration: float, share: float, flies: bool, size: flo
         longer = share ** (0.5 if flies else 0.2)  # A runner flies further; a walker's legs get no longer.
         shorter = max(1 / longer, 0.1 / own.duty + 1e-9) if flies else 1.0
         duty, duration = own.duty * shorter, duration * longer / share
-        lead, leads, width = own.lead * shorter, np.multiply(own.leads, shorter), own.width
+        lead, leads, width = own.lead * shorter, [each * shorter for each in own.leads], own.width
     else:
         unhurried, *duties = _ON_THE_SPOT[flies]
         unhurried *= np.sqrt(size)
         slow = 1 - share
-        duration += slow * ((unhurried if flies else np.clip(unhurried, duration / 1.25, 1.25 * duration)) - duration)
-        duty = own.duty + slow * max(duties[bool(own.landings)] - own.duty, 0)
-        lead, leads = (
-            duty * (share * np.divide(each, own.duty) + slow * 0.48) for each in (own.lead, own.leads)
+        duration += slow * (
+            (unhurried if flies else np.clip(unhurried, duration / 1.25, 1.25 * duration)) - duration
         )
+        duty = own.duty + slow * max(duties[bool(own.landings)] - own.duty, 0)
+        lead, *leads = duty * (share * np.array([own.lead, *own.leads]) / own.duty + slow * 0.48)
         width = own.width + slow * (1 - own.width) * (own.width < 1)
     figures = {"speed": own.speed * share, "duty": duty, "lead": min(float(lead), 1.0), "width": width}
-    return replace(own, **figures, leads=tuple(leads.tolist())), float(duration)  # type: ignore[arg-type]
+    return replace(own, **figures, leads=tuple(map(float, leads))), float(duration)  # type: ignore[arg-type]
 
 
 def _swing(own: Stride, share: float, size: float) -> tuple[tuple[float, ...], tuple[float, ...]]:

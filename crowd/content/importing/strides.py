@@ -103,7 +103,7 @@ def _eased(skeleton: Skeleton, feet: Floats, lift: Floats, stride: float) -> Flo
 def _ball(feet: Floats, height: Floats, heel: float) -> Floats:
     """The ball of a foot, from its place on the ground. With its toes up, a foot rocks on the heel."""
     rocked = about(1, -np.maximum(pitch_of(feet), 0))
-    return rotate(rocked, vectors(-heel, 0.0, height)) + [heel, 0.0, 0.0]
+    return rotate(rocked, vectors(-heel, 0.0, height)) + np.array([heel, 0.0, 0.0])
 
 
 def _fitted(basis: Floats, values: Floats, low: Floats | float, high: float) -> tuple[float, ...]:
