@@ -68,7 +68,7 @@ def _memory(source: Path, target: Path) -> int:
 
 
 def _cost(source: Path, target: Path) -> Cost:
-    crowd.animate(crowd.Tracks([0, 0], [0, 1], [(0, 0), (1, 0)]))  # loads the kernels
+    crowd.animate(crowd.Tracks.from_arrays([0, 0], [0, 1], [(0, 0), (1, 0)]))  # loads the kernels
     memory = _memory(source, target) if sys.platform == "linux" else 0
     units, times = [yardstick.ns_per_agent()], []
     for _ in range(REPEATS):

@@ -158,6 +158,6 @@ def _feed(digest: Any, value: Any) -> None:
     elif is_dataclass(value):
         _feed(digest, [getattr(value, field.name) for field in fields(value) if field.compare])
     elif value is None or np.isscalar(value):
-        digest.update(f"{value},".encode(errors="backslashreplace"))
+        digest.update(f"{value!s},".encode(errors="backslashreplace"))
     elif not callable(value):
         _feed(digest, value.__getstate__())

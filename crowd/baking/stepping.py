@@ -121,10 +121,10 @@ class _Stepper:
         people, held, faced = self.people, self.held, ~np.isnan(paths.facing)
         positions, rotations = _whole(held["positions"]), _whole(held["rotations"])
         known = faced.sum(axis=1)
-        changed = np.diff(paths.closeness, axis=0, prepend=-1).any(axis=1)
+        changes = np.abs(np.diff(paths.closeness, axis=0, prepend=-1)).sum(axis=1)
         sharpest = FASTEST_TURN * self.dt
         for step, (places, ahead, into) in enumerate(zip(paths.places, paths.ahead, rows, strict=True)):
-            if changed[step]:
+            if changes[step]:
                 people.request(closeness=paths.closeness[step])
             if known[step] < len(places):
                 people.follow(places, ahead=ahead)
