@@ -35,15 +35,20 @@ def build(count: int = 10_000, seed: int = 0, **options: Any) -> Scene:
         way = toward(centres, goals, 1.0)[group]
         return centres[group] + ring + abreast[:, None] * way[:, ::-1] * (-1, 1), way * speeds[group, None]
 
+    def errands(places: Any, luck: np.random.Generator) -> Any:
+        """Goals some way off in any direction, mirrored into the square, so that it stays evenly filled."""
+        goals = places + luck.normal(0, 25, places.shape)
+        return half - abs((goals + half) % (4 * half) - 2 * half)
+
     def direct(scene: Scene) -> None:
         goals, place = scene.memory["goals"], people.state.position[:, :2]
         centres = np.column_stack([np.bincount(group, place[:, k]) / sizes for k in (0, 1)])
         arrived = np.hypot(*(goals - centres).T) < 3
-        goals[arrived] = scene.memory["luck"].uniform(-half, half, (np.count_nonzero(arrived), 2))
+        goals[arrived] = errands(centres[arrived], scene.memory["luck"])
         places, velocity = formation(centres, goals)
         people.steer(avoiding(people, velocity + toward(place, places, 0.6) * ~talking[group, None]))
 
-    goals = rng.uniform(-half, half, (groups, 2))
+    goals = errands(starts, rng)
     places, velocity = formation(starts, goals)
     facing = np.where(talking[group], angle + np.pi, np.arctan2(velocity[:, 1], velocity[:, 0]))
     people.spawn(places, velocity=velocity, facing=facing)

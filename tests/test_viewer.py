@@ -153,10 +153,14 @@ def test_a_host_gets_its_crowd_back_as_it_left_it():
     with Viewer(people, pick="ann", **SMALL) as viewer:
         for _ in range(40):
             assert viewer.update(people.step(1 / 30, viewer.camera))
-            twin.step(1 / 30)
+            people.step(0.1), twin.step(1 / 30), twin.step(0.1)  # It need not show every step.
             viewer.act("skip_back")
             assert people.time == twin.time and people.events.id.tolist() == twin.events.id.tolist()
         assert np.array_equal(people.step(0.1).positions, twin.step(0.1).positions)
+        viewer.act("first_person")
+        people.despawn("ann")
+        viewer.image()
+        assert viewer.picked is None
         with pytest.raises(ValueError, match="last step"):
             viewer.update(twin.step(0.1))
     assert not viewer.update(people.step(0.1)) and not people._pipeline.before_step

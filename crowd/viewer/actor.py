@@ -184,7 +184,7 @@ class CrowdActor:
             return self._looks[:0]
         agents = self._looks.take(rows, axis=0, out=batch.fill(rows, *self._joints), mode="clip")
         if self._ground is not None and len(batch.actors) > 1:
-            agents[:, 8:] = self._ground.planes(self._roots.take(rows, axis=1).T)
+            agents[:, 8:] = self._ground.shadow_planes(self._roots.take(rows, axis=1).T)
         return agents
 
     def _unproject(self, x: float, y: float, depth: float) -> Floats:

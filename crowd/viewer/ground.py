@@ -20,6 +20,7 @@ from .batch import GROUND_COLOR, shader
 HAZE = (0.905, 0.925, 0.95)
 
 _WALL_HEIGHT = 0.2  # m: an outline, which hides nobody
+_SHADOW_TIP = np.array([-0.7, 0.42, 0.0])  # m from an adult
 _WATER_COLOR = "#2f8fc7"
 _SOLID_COLOR = "vec3(0.83, 0.78, 0.70)"
 _WALL_COLOR = "vec3(0.74, 0.75, 0.78)"
@@ -110,6 +111,14 @@ class Ground:
         locator.SetDataSet(self._mesh)
         locator.BuildLocator()
         return locator
+
+    def shadow_planes(self, points: Floats) -> Floats:
+        """As `planes`. Near a step or an edge, where a long shadow would float, the normal is doubled."""
+        planes = self.planes(points)
+        if self._mesh is not None and self._table.kind == MESH:
+            expected = planes[:, 3] - planes[:, :2] @ _SHADOW_TIP[:2] / planes[:, 2]
+            planes[np.abs(self.planes(points + _SHADOW_TIP)[:, 3] - expected) > 0.08, :3] *= 2
+        return planes
 
     def planes(self, points: Floats) -> Floats:
         """(n, 4) the normal and the height of the first surface below each point (n, 3)."""

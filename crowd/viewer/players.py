@@ -212,7 +212,7 @@ class Hosted:
         if dt:
             self.wanted, self.order = True, order
         if self._events is None:
-            _ = self.people.events
+            self.end, _ = self.time, self.people.events
             self._events = dict(vars(self.people._journal))
             self.people._journal.clear()
             self._history.forget_after(self.time - 2 * _SOON)
@@ -228,6 +228,12 @@ class Hosted:
         self.advance(0, None)
         points = self._history.points
         return points[min(max(self._history.count_until(self.time) - 1 + by, 0), len(points) - 1)].time
+
+    def catch_up(self) -> None:
+        """The host may have stepped, spawned or despawned since it last said so."""
+        if self.pose is not self.people._pose or self.end != self.time:
+            self.advance(0, None)
+            self.resume()
 
     def resume(self) -> None:
         if self._events is not None:

@@ -53,6 +53,7 @@ class Session:
         self._notice, self._notice_left = "", 0.0
         self._parting: Order | None = None
         self._glide = np.zeros(3)  # from the followed agent to where the camera looks
+        self._eyes = np.array([0, 0, 0.35 * self._skeleton.height])  # and from there to its eyes
         self._top_speed = 2.0
         self._posed_for: object = None
         self._renderer = renderer = stage.plotter.renderer
@@ -74,12 +75,8 @@ class Session:
 
     @property
     def view(self) -> View:
-        if self.first_person and (row := self._row()) is not None:
-            if self.people is not None and "camera" in self.people.character.sockets:
-                eye = self.people.socket("camera", self.picked)[0][0] + 0.05 * self.orbit.sight
-            else:
-                head = self.player.pose.positions[row, self._skeleton.roles.get("head", 0)]
-                eye = head + 0.11 * self._skeleton.height * self.orbit.sight
+        if self.first_person:
+            eye = self.orbit.at + self._eyes + 0.05 * self.orbit.sight
             return View(eye, eye + self.orbit.sight, 70.0)
         view = self.orbit.view
         return view._replace(eye=self.stage.ground.short_of(view.at, view.eye)) if self.following else view
@@ -189,6 +186,8 @@ class Session:
             self._posed_for = self.camera
             self.player.advance(0, self._posed_for)
         self.bench.changed = False
+        if row is not None and self.first_person and self.player.pose.posed[row]:
+            self._eyes = self._eye_of(row) - self.orbit.at
         self.stage.look(self.view)
         self._draw_crowd()
 
@@ -284,6 +283,12 @@ class Session:
         root = self.player.pose.positions[row, :1].astype(float)
         return np.append(root[0, :2], self.stage.ground.planes(root)[0, 3])
 
+    def _eye_of(self, row: int) -> Floats:
+        if self.people is not None and "camera" in self.people.character.sockets:
+            return self.people.socket("camera", self.picked)[0][0]
+        head = self.player.pose.positions[row, self._skeleton.roles.get("head", 0)]
+        return head + 0.08 * self._skeleton.height * self.orbit.sight
+
     def _aim(self, row: int) -> Floats:
         """With the Lab's panel below it, the agent is higher in the picture."""
         height, lower = self._skeleton.height, 0.085 * self.orbit.distance if self.bench.lab else 0
@@ -292,6 +297,7 @@ class Session:
     def _follow(self, on: bool) -> None:
         row = self._row()
         self.following = on and row is not None
+        self.first_person &= self.following
         if row is not None:
             self._glide = self.orbit.at - self._aim(row)
 

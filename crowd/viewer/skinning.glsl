@@ -66,8 +66,9 @@ vec3 bodyColor(vec3 normal, mat4 toScreen) {
 vec3 shadowOf(vec3 place, out vec3 normal) {
   vec4 plane = texel(agentTexels, 3 * gl_InstanceID + 2);  // normal, height under the root
   vec3 foot = vec3(texel(positionTexels, gl_InstanceID * JOINTS).xy, plane.w);
-  normal = plane.xyz;
+  normal = normalize(plane.xyz);
+  vec3 ray = length(plane.xyz) > 1.5 ? normal : SUN;  // At an edge it falls straight down.
   float above = max(dot(place - foot, normal), 0.0);
   // The far end is lifted, so that curved ground does not swallow it.
-  return place - SUN * (0.975 * above / max(dot(SUN, normal), 0.3)) + 0.003 * normal;
+  return place - ray * (0.975 * above / max(dot(ray, normal), 0.3)) + 0.003 * normal;
 }

@@ -137,7 +137,7 @@ class Viewer:
     @property
     def camera(self) -> Camera:
         """Give it to `Crowd.step`, so that only those in view are posed."""
-        return self._live().camera if self.open else self._last_camera
+        return self._session.camera if self.open else self._last_camera
 
     @property
     def time(self) -> float:
@@ -266,6 +266,8 @@ class Viewer:
     def _live(self) -> Session:
         if not self.open:
             raise ValueError("the viewer is closed; make a new one")
+        if isinstance(self._session.player, Hosted):
+            self._session.player.catch_up()
         return self._session
 
     def _own_clock(self, what: str) -> Session:
