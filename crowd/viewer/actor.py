@@ -11,7 +11,8 @@ from ..content.character import Socket
 from ..content.skeleton import Skeleton
 from ..content.skin import PARTS, Skin
 from ..engine.threads import call
-from ..kernels.drawing import Sizing, measure
+from ..kernels.compiling import compiled
+from ..kernels.drawing import Sizing, measure, pack
 from .batch import Batch, vectors_of
 from .colors import Coloring, outfits
 from .ground import Ground
@@ -56,6 +57,7 @@ class CrowdActor:
     ) -> None:
         if not triangles >= 0:
             raise ValueError(f"triangles is {triangles}; give a number that is 0 or more")
+        compiled([measure, pack])
         levels = shapes(skeleton, skin)
         self.triangles = triangles
         self._renderer, self.skeleton, self._ground = plotter.renderer, skeleton, ground
