@@ -17,7 +17,7 @@ HALF = 5.0  # m: half the width of the way out
 # On the way out, each block runs from one x to another, and from one z to another.
 BLOCKS = [(5, 5.15, 0, 0.3), (12, 12.3, 0, 1.0), (18, 27, 0, 1.0), (22, 27, 1.0, 2.6), (36, 39, 1.35, 1.5)]
 # From which x to which an agent asks for something, on the way out and on the way back.
-OUT = {"jump": [(3.3, 4.2)], "mantle": [(10.9, 12), (17, 18), (21, 22)], "roll": [(42, 43)]}
+OUT: dict[str, Any] = {"jump": [(3.3, 4.2)], "mantle": [(10.9, 12), (17, 18), (21, 22)], "roll": [(42, 43)]}
 CRAWL, TRIP = (34.5, 39.5), (6, 7)
 
 

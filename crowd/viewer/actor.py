@@ -1,7 +1,7 @@
 """A crowd in a PyVista plotter."""
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 import pyvista as pv
@@ -18,6 +18,9 @@ from .colors import Coloring, outfits
 from .ground import Ground
 from .panel import Panel, show_legend
 from .shapes import LEVELS, held, shapes
+
+if TYPE_CHECKING:
+    from ..people import Crowd
 
 _LEAST_PIXELS = (130.0, 55.0, 22.0, 7.0)  # an agent's height on screen at which each level starts
 _MESHES = 3  # the levels that are surfaces
@@ -36,6 +39,25 @@ class Poses(Protocol):
     def rotations(self) -> Floats: ...
     @property
     def posed(self) -> Bools: ...
+
+
+class Props(NamedTuple):
+    """What `state.prop` says, without the cost of a string for each agent."""
+
+    names: list[str]
+    numbers: Integers
+
+    @classmethod
+    def of(cls, people: "Crowd") -> "Props":
+        by_state = [
+            leaf.settings["prop"].value if "prop" in leaf.settings else ""
+            for leaf in people.graph.overlay_states
+        ]
+        names = list(dict.fromkeys(by_state))
+        return cls(
+            names,
+            np.take([names.index(name) for name in by_state], people._store.read("upper.state").astype(int)),
+        )
 
 
 class CrowdActor:
@@ -70,7 +92,8 @@ class CrowdActor:
         self._looks: Floats = np.zeros((0, 12), np.float32)  # each agent's texels, as `Batch.fill` has them
         # A skin that has no clothes to tint is tinted all over.
         self._tinted = _TINTED + ([] if np.isin(levels[0].skin.parts, _TINTED).any() else [len(PARTS)])
-        self._sockets, self._props = sockets, np.zeros(0, str)
+        self._sockets = sockets
+        self._props: Props | None = None
         self._holders: dict[str, Batch | None] = {}  # by prop, made when it is first seen
         self._pose: Poses | None = None
         self._coloring: Coloring | None = None
@@ -91,7 +114,9 @@ class CrowdActor:
             self._renderer.AddActor(actor)
         self._observer = self._renderer.AddObserver("StartEvent", lambda *_: self.arrange())
 
-    def update(self, pose: Poses, *, coloring: Coloring | None = None, props: Ids | None = None) -> None:
+    def update(
+        self, pose: Poses, *, coloring: Coloring | None = None, props: Ids | Props | None = None
+    ) -> None:
         """Show the agents that are `posed`, from the next render on, holding `props` (see `state.prop`).
 
         The arrays are not copied, and are read at each render in which the pose or the view is new. So
@@ -111,12 +136,15 @@ class CrowdActor:
             raise ValueError(
                 f"coloring has {len(coloring.colors)} colours; give one to each of {count} agents"
             )
-        names = np.zeros(count, str) if props is None else np.asarray(props, str)
-        if names.shape != (count,):
-            raise ValueError(f'props has shape {names.shape}; give a name, or "", for each of {count} agents')
-        self._props, self._holding = names, np.flatnonzero(names != "")
-        for name in set(names[self._holding].tolist()) - self._holders.keys():
-            self._add_prop(name)
+        if props is not None and not isinstance(props, Props):
+            if np.shape(props) != (count,):
+                raise ValueError(f'props has shape {np.shape(props)}; give {count} names, with "" for none')
+            names, numbers = np.unique(np.asarray(props, str), return_inverse=True)
+            props = Props(names.tolist(), numbers)
+        for name in [props.names[k] for k in np.flatnonzero(np.bincount(props.numbers))] if props else ():
+            if name and name not in self._holders:
+                self._add_prop(name)
+        self._props = props
         self._pose, self._coloring, self._view = pose, coloring, None
         self._joints = vectors_of(np.asarray(pose.positions)), vectors_of(np.asarray(pose.rotations))
         self._roots, self._scale = np.zeros((3, count), np.float32), np.zeros(count, np.float32)
@@ -213,10 +241,12 @@ class CrowdActor:
             if level == len(LEVELS) - 1:  # However far away, a point stays a pixel wide and two high.
                 for column, least in (8, 7), (9, 2.5):
                     agents[:, column] = np.maximum(least / self._pixels[rows], 1)
-        near = self._holding[self._levels[self._holding] < _MESHES]
+        near, props = np.flatnonzero(self._levels < _MESHES), self._props
         for name, holders in self._holders.items():
-            if holders:
-                self._fill(holders, near[self._props[near] == name])
+            if holders and props and name in props.names:
+                self._fill(holders, near[props.numbers[near] == props.names.index(name)])
+            elif holders:
+                self._fill(holders, near[:0])
         show_legend(self.legend, self._renderer, self._coloring)
 
     def _choose_levels(self, project: Floats) -> Integers:

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Ids
 from ..people import Crowd
 from ..world.camera import Camera
-from .actor import CrowdActor, Poses
+from .actor import CrowdActor, Poses, Props
 from .colors import Coloring
 from .framing import View
 from .ground import Ground
@@ -20,10 +20,12 @@ class LiveActor(CrowdActor):
         body, self._people = people.character, people
         super().__init__(plotter, body.skeleton, skin=body.skin, sockets=body.sockets, ground=ground)
 
-    def update(self, pose: Poses, *, coloring: Coloring | None = None, props: Ids | None = None) -> None:
+    def update(
+        self, pose: Poses, *, coloring: Coloring | None = None, props: Ids | Props | None = None
+    ) -> None:
         """By default, the props are those that the crowd holds now."""
         if props is None and np.array_equal(pose.ids, self._people.ids):
-            props = self._people.state.prop
+            props = Props.of(self._people)
         super().update(pose, coloring=coloring, props=props)
 
     @property

@@ -47,9 +47,10 @@ class Hud:
     ) -> int:
         """Returns the height at which the next panel may start."""
         panel, margin, span = self.timeline, cell_of(self._renderer)[0], player.end - player.start
-        clock = f"{player.time:{len(f'{player.end:.2f}')}.2f} / {player.end:.0f} s  {f'x{speed:g}':>7}"
+        now = player.time if paused else round(player.time, 1)  # so that it is not painted for every frame
+        clock = f"{now:{len(f'{player.end:.2f}')}.2f} / {player.end:.0f} s  {f'x{speed:g}':>7}"
         length = max(self._columns - len(clock) - 10, 1)
-        done = length * min((player.time - player.start) / span, 1) if span > 0 else length
+        done = length * min(max((now - player.start) / span, 0), 1) if span > 0 else length
         panel.begin(max(self._columns, 1), 1)
         panel.text(0, 0, "play" if paused else "pause", ACCENT if paused else INK)
         panel.button(-1, -0.25, 7, 1.5, lambda _: pause())

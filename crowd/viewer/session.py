@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..world.camera import Camera
+from .actor import Props
 from .bindings import Bindings
 from .colors import Coloring
 from .framing import View
@@ -254,7 +255,7 @@ class Session:
                 self.people._store.read("body.state").astype(int)
             ]
             coloring = Coloring.by_category(codes, title="state", names=names)
-        props = None if self.people is None else self.people.state.prop
+        props = None if self.people is None else Props.of(self.people)
         actor.update(player.pose, coloring=coloring, props=props)
         if self.color == "detail":
             levels = actor.levels  # Those who are not drawn must not add to the legend.
