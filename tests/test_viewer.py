@@ -108,6 +108,22 @@ def test_a_prop_is_in_the_hand_and_water_tints_what_is_in_it():
     assert differing(bare, wet)[180].sum() > 100 and not differing(bare, wet)[:130].any()
 
 
+@pytest.mark.parametrize("overlay", [None, "rifle"])
+def test_in_the_first_person_the_arms_are_in_view(overlay):
+    need_opengl()
+    people, images = walkers(), {}
+    people.steer((0, 0))
+    people.request(overlay=overlay)
+    with Viewer(Scene(people), pick="bo", show=["first_person"], **SMALL) as viewer:
+        viewer.seek(2)
+        images["arms"] = viewer.image()
+        assert np.linalg.norm(viewer.camera.eye - people.socket("camera", "bo")[0][0]) < 0.1
+        viewer._session._arms.hide()
+        images["none"] = viewer._session.stage.image()
+    covered = differing(*images.values())
+    assert 0.02 < covered.mean() < 0.4 and covered[90:].sum() > 3 * covered[:90].sum()
+
+
 def test_a_following_camera_stays_on_this_side_of_a_wall():
     need_opengl()
     people = crowd.Crowd(terrain=crowd.Terrain.wall([(-3, -9), (-3, 9)], height=9))

@@ -23,7 +23,7 @@ def view(
     at: Annotated[str | None, _Looking] = None,
     fov_deg: Annotated[float | None, _Looking] = None,
     size: Annotated[str | None, _Looking] = None,
-    color: Annotated[Literal["id", "speed", "state", "detail"], _Looking] = "id",
+    color: Annotated[Literal["id", "speed", "state", "detail", "mesh"], _Looking] = "id",
     pick: Annotated[str | None, _Looking] = None,
     show: Annotated[str | None, _Looking] = None,
     chart: Annotated[str | None, _Looking] = None,

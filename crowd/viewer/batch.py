@@ -111,7 +111,7 @@ class Batch:
         vertices[:, 4] = np.take_along_axis(skin.weights, order, axis=1)
 
         places = np.full((len(vertices), 3), _EVERYWHERE, np.float32)
-        places[0] *= -1
+        places[skin.triangles[0, 0]] *= -1  # Only vertices of triangles count toward the bounds.
         mapper = vtkGlyph3DMapper()
         mapper.SetInputData(self._instances)
         mapper.SetSourceData(pv.PolyData.from_regular_faces(places, skin.triangles.copy()))

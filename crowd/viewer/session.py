@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
+from ..engine.sight import LEVELS as DETAILS
 from ..world.camera import Camera
-from .actor import Props
+from .actor import Poses, Props
+from .arms import ArmsView
 from .bindings import Bindings
 from .colors import Coloring
 from .framing import View
@@ -19,12 +21,14 @@ from .orbit import Orbit, camera_of
 from .panel import ACCENT, BAD, GOOD, Panel, cell_of
 from .pilot import Order, Pilot
 from .players import Player, Recording
+from .reel import Frame
 from .shapes import LEVELS
 from .sketch import Sketch
 from .stage import Stage
 from .workbench import Workbench
 
-COLORS = ("id", "speed", "state", "detail")
+COLORS = ("id", "speed", "state", "detail", "mesh")
+LIVE_COLORS = ("state", "detail")
 SPEEDS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0, 2.0, 4.0, 8.0)
 _NEEDS_AGENT = ("follow", "control", "first_person", "debug")
 _NEEDS_CROWD = ("control", "lab", "freeze")
@@ -60,6 +64,7 @@ class Session:
         self._renderer = renderer = stage.plotter.renderer
         self.sketch, self.hud = Sketch(renderer), Hud(renderer)
         self.inspector, self.bench = Inspector(renderer), Workbench(renderer)
+        self._arms = None if self.people is None else ArmsView(stage.plotter, self.people)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -183,6 +188,8 @@ class Session:
             self.pick(None)
         if row is not None and self.following:
             self.orbit.at = self._aim(row) + self._glide
+        if self.first_person and self.people is not None and self.picked is not None and not self.pilot:
+            self.orbit.yaw = self.people.describe(self.picked)["facing"]
         if repose and (self.bench.changed or self._posed_for != self.camera):
             self._posed_for = self.camera
             self.player.advance(0, self._posed_for)
@@ -190,7 +197,7 @@ class Session:
         if row is not None and self.first_person and self.player.pose.posed[row]:
             self._eyes = self._eye_of(row) - self.orbit.at
         self.stage.look(self.view)
-        self._draw_crowd()
+        self._draw_crowd(self._without_own_body(row))
 
         facts = self.facts() if self.debug or self.bench.lab else None
         margin = cell_of(self._renderer)[0]
@@ -237,7 +244,18 @@ class Session:
             else facts_of(player.people, self.picked)
         )
 
-    def _draw_crowd(self) -> None:
+    def _without_own_body(self, row: int | None) -> Poses:
+        """In the first person, the agent's arms are drawn in its place."""
+        pose = self.player.pose
+        if self._arms and (row is None or not self.first_person):
+            self._arms.hide()
+        elif self._arms and row is not None and self._arms.show(pose, row, self.view.eye, self.orbit):
+            return Frame(
+                pose.ids, pose.positions, pose.rotations, pose.posed & (np.arange(len(pose.ids)) != row)
+            )
+        return pose
+
+    def _draw_crowd(self, pose: Poses) -> None:
         actor, player, coloring = self.stage.actor, self.player, None
         if self.color == "speed":
             if isinstance(player, Recording):
@@ -255,13 +273,18 @@ class Session:
                 self.people._store.read("body.state").astype(int)
             ]
             coloring = Coloring.by_category(codes, title="state", names=names)
+        elif self.color == "detail" and self.people is not None:
+            levels = self.people._pipeline.sight.levels(np.arange(len(self.people)))
+            coloring = Coloring.by_category(
+                np.where(pose.posed, levels, levels.max(initial=0)), title="detail", names=DETAILS
+            )
         props = None if self.people is None else Props.of(self.people)
-        actor.update(player.pose, coloring=coloring, props=props)
-        if self.color == "detail":
+        actor.update(pose, coloring=coloring, props=props)
+        if self.color == "mesh":
             levels = actor.levels  # Those who are not drawn must not add to the legend.
             levels = np.where(levels < len(LEVELS), levels, levels.min(initial=len(LEVELS) - 1))
-            coloring = Coloring.by_category(levels, title="detail", names=LEVELS)
-            actor.update(player.pose, coloring=coloring, props=props)
+            coloring = Coloring.by_category(levels, title="mesh", names=LEVELS)
+            actor.update(pose, coloring=coloring, props=props)
         actor.arrange()
 
     def _status(self) -> str:
@@ -317,7 +340,7 @@ class Session:
         self.speed = SPEEDS[min(max(SPEEDS.index(self.speed) + by, 0), len(SPEEDS) - 1)]
 
     def _next_color(self) -> None:
-        colors = [color for color in COLORS if color != "state" or self.people is not None]
+        colors = [color for color in COLORS if color not in LIVE_COLORS or self.people is not None]
         self.color = colors[(colors.index(self.color) + 1) % len(colors)]
 
     def _freeze(self) -> None:

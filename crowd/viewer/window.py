@@ -26,7 +26,7 @@ from .opening import open_source
 from .players import Hosted, Player, Recording, Simulation
 from .reloading import Reloader
 from .scene import SHOWN, Scene
-from .session import COLORS, Session
+from .session import COLORS, LIVE_COLORS, Session
 from .stage import SOFTWARE_TRIANGLES, Stage
 
 _FASTEST, _LONGEST = 1 / 60, 0.25  # s for a frame; beyond the second, the scene falls behind the clock
@@ -38,8 +38,9 @@ _CLICK = 4  # pixels that the pointer may move in a click
 class Viewer:
     """A window on a built-in scene's name, a file, a `Scene`, a `Take`, or a `Crowd` that the host steps.
 
-    Call `run`; or for a `Crowd`, `update` after each step. `color` is "id", "speed", "state" or "detail".
-    `pick` is an agent to follow. `show` lists any of "debug", "lab", "keys", "freeze" and "first_person",
+    Call `run`; or for a `Crowd`, `update` after each step. `color` is "id", "speed", "state", "detail" (the
+    engine's level) or "mesh" (the viewer's). `pick` is an agent to follow.
+    `show` lists any of "debug", "lab", "keys", "freeze" and "first_person",
     and `chart` names the debug display's variable. `bindings` is a TOML file of keys. With `off_screen`
     there is no window, and pictures come from `image` and `save`; they have the status line and the
     timeline only if `panels` is True.
@@ -72,8 +73,8 @@ class Viewer:
         require_opengl("drawing") if off_screen else require_display()
         title = title or (Path(source).name if isinstance(source, str | OsPath) else type(source).__name__)
         opened = open_source(source) if isinstance(source, str | OsPath) else source
-        if isinstance(opened, Take) and color == "state":
-            raise ValueError("a take holds no states; colour it by 'id', 'speed' or 'detail'")
+        if isinstance(opened, Take) and color in LIVE_COLORS:
+            raise ValueError(f"a take holds no {color}; colour it by 'id', 'speed' or 'mesh'")
         aimed = camera is not None
         if isinstance(opened, Scene):
             aimed = aimed or (pick is None and opened.camera is not None)
