@@ -22,7 +22,7 @@ from .shapes import LEVELS, held, shapes
 if TYPE_CHECKING:
     from ..people import Crowd
 
-_LEAST_PIXELS = (130.0, 55.0, 22.0, 7.0)  # an agent's height on screen at which each level starts
+_LEAST_PIXELS = (130.0, 55.0, 26.0, 11.0)  # an agent's height on screen at which each level starts
 _MESHES = 3  # the levels that are surfaces
 _SHARES = (1.0, 0.6, 0.7, 0.3)  # of the triangles still unspent, for each level, the coarsest served first
 _TINTED = [PARTS.index(part) for part in ("top", "sleeves", "bottom")]
@@ -212,10 +212,7 @@ class CrowdActor:
     def _fill(self, batch: Batch, rows: Integers) -> Floats:
         if not len(rows) and not batch.count:
             return self._looks[:0]
-        agents = self._looks.take(rows, axis=0, out=batch.fill(rows, *self._joints), mode="clip")
-        if self._ground is not None and len(batch.actors) > 1:
-            agents[:, 8:] = self._ground.shadow_planes(self._roots.take(rows, axis=1).T)
-        return agents
+        return self._looks.take(rows, axis=0, out=batch.fill(rows, *self._joints), mode="clip")
 
     def _unproject(self, x: float, y: float, depth: float) -> Floats:
         self._renderer.SetDisplayPoint(x, y, depth)
@@ -233,6 +230,9 @@ class CrowdActor:
             return
         self._view = view
         self._levels = self._choose_levels(project)
+        near, props = np.flatnonzero(self._levels < _MESHES), self._props
+        if self._ground is not None:
+            self._looks[near, 8:] = self._ground.shadow_planes(self._roots.take(near, axis=1).T)
         for level, batch in enumerate(self._batches):
             rows = np.flatnonzero(self._levels == level)
             agents = self._fill(batch, rows)
@@ -241,7 +241,6 @@ class CrowdActor:
             if level == len(LEVELS) - 1:  # However far away, a point stays a pixel wide and two high.
                 for column, least in (8, 7), (9, 2.5):
                     agents[:, column] = np.maximum(least / self._pixels[rows], 1)
-        near, props = np.flatnonzero(self._levels < _MESHES), self._props
         for name, holders in self._holders.items():
             if holders and props and name in props.names:
                 self._fill(holders, near[props.numbers[near] == props.names.index(name)])

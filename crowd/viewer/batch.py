@@ -3,6 +3,7 @@
 The GPU gets each joint's position and quaternion as the pose has them, so the CPU builds no matrices.
 """
 
+import math
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -75,15 +76,16 @@ class Texels:
 
     def edit(self, *shape: int) -> Floats:
         """An array to fill before the next frame is drawn."""
-        size, channels = int(np.prod(shape)), self._memory.shape[1]
+        size, channels = math.prod(shape), self._memory.shape[1]
         rows = max(2, -(-size // (channels * _WIDTH)))
         if not rows <= self._rows <= rows + rows // 4 + 1:
             if rows * _WIDTH > len(self._memory):
                 self._memory = np.zeros((rows * 3 // 2 * _WIDTH, channels), np.float32)
             self._image.SetDimensions(_WIDTH, rows, 1)
-            self._image.GetPointData().SetScalars(numpy_to_vtk(self._memory[: rows * _WIDTH]))
+            self._scalars = numpy_to_vtk(self._memory[: rows * _WIDTH])
+            self._image.GetPointData().SetScalars(self._scalars)
             self._rows = rows
-        self._image.GetPointData().GetScalars().Modified()
+        self._scalars.Modified()
         return self._memory.reshape(-1)[:size].reshape(shape)
 
 
@@ -96,6 +98,10 @@ class Batch:
         self._texels = {"rest": Texels(3), "agent": Texels(4), "position": Texels(3), "rotation": Texels(4)}
         self._texels["rest"].edit(len(shape.joints), 3)[:] = skeleton.rest[shape.joints]
         self._instances = pv.PolyData()
+        self._jobs = {
+            name: Packing(rows=(), joints=shape.joints, width=width, packed_out=())
+            for name, width in [("position", 3), ("rotation", 4)][: 1 + shape.surface]
+        }
         self.count = self._room = 0
         self.actors = [self._actor(shape, _BODY)] + ([self._actor(shadow, _SHADOW)] if shadow else [])
         self.cost = len(shape.skin.triangles) + (len(shadow.skin.triangles) if shadow else 0)  # per agent
@@ -153,11 +159,9 @@ class Batch:
             self._instances.points = np.zeros((self._room, 3), np.float32)
             for actor in self.actors:
                 actor.SetVisibility(count > 0)
-        for name, source, width in [("position", positions, 3), ("rotation", rotations, 4)][
-            : 1 + self._surface
-        ]:
-            packed = self._texels[name].edit(self._room, len(self._joints), width)
-            call(pack, source, Packing(rows=rows, joints=self._joints, width=width, packed_out=packed))
+        for (name, job), source in zip(self._jobs.items(), (positions, rotations), strict=False):
+            job.rows, job.packed_out = rows, self._texels[name].edit(self._room, len(self._joints), job.width)
+            call(pack, source, job)
         agents = self._texels["agent"].edit(self._room, 12)
         agents[count:, 0] = 0
         return agents[:count]

@@ -231,7 +231,7 @@ class Hosted:
 
     def catch_up(self) -> None:
         """The host may have stepped, spawned or despawned since it last said so."""
-        if self.pose is not self.people._pose or self.end != self.time:
+        if self._events is None and (self.pose is not self.people._pose or self.end != self.time):
             self.advance(0, None)
             self.resume()
 

@@ -61,6 +61,8 @@ class Session:
         self._eyes = np.array([0, 0, 0.35 * self._skeleton.height])  # and from there to its eyes
         self._top_speed = 2.0
         self._posed_for: object = None
+        self._camera: tuple[object, Camera] | None = None
+        self._counted, self._posed = -math.inf, 0
         self._renderer = renderer = stage.plotter.renderer
         self.sketch, self.hud = Sketch(renderer), Hud(renderer)
         self.inspector, self.bench = Inspector(renderer), Workbench(renderer)
@@ -90,7 +92,13 @@ class Session:
     @property
     def camera(self) -> Camera:
         """The one that culls."""
-        return self.frozen[1] if self.frozen else camera_of(self.view, self.origin, self.size)
+        if self.frozen:
+            return self.frozen[1]
+        view = self.view
+        key = *view.eye, *view.at, view.fov_deg, self.size
+        if self._camera is None or self._camera[0] != key:
+            self._camera = key, camera_of(view, self.origin, self.size)
+        return self._camera[1]
 
     def notify(self, text: str) -> None:
         self._notice, self._notice_left = text, _NOTICE
@@ -289,8 +297,10 @@ class Session:
 
     def _status(self) -> str:
         pose, keys = self.player.pose, self.bindings.keys["actions", "keys", 0]
+        if self.paused or not 0 < self.player.time - self._counted < 0.2:  # Any faster could not be read.
+            self._counted, self._posed = self.player.time, int(np.count_nonzero(pose.posed))
         count = len(pose.ids)
-        parts = [f"{count:,} agent{'s' * (count != 1)}", f"{np.count_nonzero(pose.posed):,} posed", self.rate]
+        parts = [f"{count:,} agent{'s' * (count != 1)}", f"{self._posed:,} posed", self.rate]
         parts += ["culling frozen"] * bool(self.frozen) + [f"controlling {self.picked}"] * bool(self.pilot)
         return "   ".join(filter(None, [*parts, *(f"{key}: keys" for key in keys[:1])]))
 
