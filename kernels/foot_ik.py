@@ -52,8 +52,9 @@ def _solve(agent: Agent, work: Work, leg: Leg, k: int, drop: Lanes, weight: Lane
     hip, a, b = joints[leg.hip], leg.thigh.length, leg.shin.length
     way = reach.ankle + Vec(0.0, 0.0, drop) - hip.position
     span, swing = length(way), agent.feet[k].swing
-    free = 4 * swing * (1 - swing)  # a foot in the air may fall short
-    span -= soft_positive(span - reach.longest, 1.5 * reach.give) * free
+    leaving = ramp(agent.action.aloft, 0.0, 0.3) * agent.action.free * work.curves.foot_ik
+    free = maximum(4 * swing * (1 - swing), leaving)  # a foot in the air may fall short
+    span -= soft_positive(span - reach.longest + 0.02 * leaving, reach.give * (1.5 + 2.5 * leaving)) * free
     span = maximum(span / agent.size, abs(a - b) + 0.15 * (a + b))
     span -= soft_positive(span - 0.9985 * (a + b), 0.001 * (a + b))
 

@@ -52,14 +52,14 @@ def _under_foot(scene: Scene, curves: Curves, foot: Foot, size: Lanes) -> tuple[
         return mix(start, goal, progress), lift * size, progress
     # Over a hurdle the foot rises before it travels, and arrives before it sinks.
     early, late = foot.hurdle.x, foot.hurdle.y
-    progress, _ = _swing(curves, ramp(s, 0.16 * ramp(early, 0.0, 0.1), 1 - 0.12 * ramp(late, 0.0, 0.1)))
+    progress, _ = _swing(curves, ramp(s, 0.16 * ramp(early, 0.0, 0.1), 1 - 0.2 * ramp(late, 0.0, 0.1)))
     hump = mix(early, late, ease(s, 0.35, 0.65)) * ease(s, 0.0, 0.33) * ease(s, 1.0, 0.7)
     lift = _swing(curves, s)[1] * size
     return mix(start, goal, progress), hump + lift * (1 - 0.5 * ramp(hump, 0.0, 0.1)), progress
 
 
 @inline
-def _reach(agent: Agent, work: Work, leg: Leg, k: int, base: Vec) -> None:
+def _reach(agent: Agent, work: Work, leg: Leg, k: int, base: Vec, rough: int) -> None:
     foot, size, reach = agent.feet[k], agent.size, work.reaches[k]
     lift, progress = reach.lift, reach.progress
     bearing = mix(foot.start.yaw, foot.goal.yaw, progress)
@@ -68,6 +68,8 @@ def _reach(agent: Agent, work: Work, leg: Leg, k: int, base: Vec) -> None:
 
     # Toes up, it rocks on the heel. Heel up, it turns on the ball.
     pitch = work.pitches[k].value
+    if rough:  # where there are edges, the heel may have nothing under it
+        pitch -= maximum(pitch, 0.0) * ramp(foot.hurdle.y, 0.0, 0.03)
     rocked = soft_positive(pitch, 0.001 + airborne)
     ball = rotate(pitched(rocked), Vec(-leg.heel, 0.0, leg.z)) + Vec(leg.heel, 0.0, 0.0)
     ball = rotate(ground, ball * size) + (base - work.root.position) + Vec(0.0, 0.0, lift)
@@ -107,4 +109,4 @@ def foot_targets(scene: Scene, agent: Agent, work: Work) -> None:
         )
         around = room_to_pass(reach.base.xy, work.reaches[k ^ 1].base.xy, ahead, legs[k].side, size)
         base = reach.base + raised(around * (0.5 * ease(swing, 0.0, 0.5) * ease(swing, 1.0, 0.5)), 0.0)
-        _reach(agent, work, legs[k], k, base)
+        _reach(agent, work, legs[k], k, base, scene.ground.rough)

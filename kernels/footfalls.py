@@ -22,8 +22,8 @@ from .walls import slide
 
 BRISK = 0.16  # m/s: from here on the feet keep stepping
 ASKEW = radians(22)  # a standing foot that is turned further takes a step
-WIDEST_TURN = radians(65)  # a standing foot pivots on its ball rather than turn further from the hips
-WIDEST_SWING = radians(135)
+WIDEST_TURN = radians(65)  # a foot pivots on its ball rather than turn further from the hips
+WIDEST_TRAIL = radians(85)  # likewise, for the place that a foot has left
 ABREAST = 0.115  # m between the middles of two feet that pass each other
 AIM_LAG = 0.07  # s
 QUICKEST_SWING = 0.4  # s, however great the hurry
@@ -101,7 +101,7 @@ def _aim(scene: Scene, agent: Agent, work: Work, k: int, wait: Lanes, lifted: Ma
     )
     hips = foot.start.yaw + wrap(agent.facing + agent.twist - foot.start.yaw)
     yaw = hips + wrap(yaw - hips)  # not wrapped, so that the foot keeps turning the same way round
-    yaw = mix(clamp(yaw, foot.start.yaw - WIDEST_SWING, foot.start.yaw + WIDEST_SWING), goal.yaw, committed)
+    yaw = mix(clamp(yaw, hips - WIDEST_TURN, hips + WIDEST_TURN), goal.yaw, committed)
     place, slope = _ground_at(scene, agent, leg, mix(point, goal.point.xy, committed), yaw, swinging)
     share = select(lifted, 1.0, 1 - decay(work.dt / (AIM_LAG * (1 - 0.6 * committed))))
     goal.point = select(swinging, mix(goal.point, place, share), goal.point)
@@ -149,7 +149,9 @@ def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
         off -= Flat(leg.x, leg.y * scene.tuning.stance_width) * agent.size
         askew = wrap(foot.goal.yaw - hips - leg.side * scene.tuning.toe_out)
         excess = askew - clamp(askew, -WIDEST_TURN, WIDEST_TURN)
-        foot.goal.yaw -= select(standing & planted, excess, 0.0)
+        foot.goal.yaw -= select(planted, excess, 0.0)
+        left = wrap(foot.start.yaw - hips)
+        foot.start.yaw -= select(planted & ~standing, left - clamp(left, -WIDEST_TRAIL, WIDEST_TRAIL), 0.0)
         allowed = size * (
             scene.tuning.tolerance
             + (0.16 * flag(foot.hurdle.x + foot.hurdle.y > 0.01) if scene.ground.rough else splat(0.0))

@@ -83,7 +83,7 @@ def find_footing(
 
 @inline
 def find_hurdles(ground: Ground, leg: Leg, foot: Foot, ahead: Flat, size: Lanes, wanted: Mask) -> Flat:
-    """How far the ground under the sole's ends rises above the straight way, in its first and second half."""
+    """How far the ground under the sole's ends rises above the straight way, early and late."""
     early, late, todo = splat(0.0), splat(0.0), bits(wanted)
     start, way = foot.start.point, foot.goal.point - foot.start.point
     while todo:
@@ -97,7 +97,7 @@ def find_hurdles(ground: Ground, leg: Leg, foot: Foot, ahead: Flat, size: Lanes,
                 x = lane(start.x, k) + lane(way.x, k) * share + lane(ahead.x, k) * along
                 y = lane(start.y, k) + lane(way.y, k) * share + lane(ahead.y, k) * along
                 above = surface(ground, f32(x), f32(y), f32(z + 0.4 * lane(size, k)))[0] - z - climb * along
-                first = max(first, above) if share <= 0.5 else first
-                second = max(second, above) if share >= 0.5 else second
+                first = max(first, above) if share <= 0.75 else first
+                second = max(second, above) if share >= 0.25 else second
         early, late = with_lane(early, k, first), with_lane(late, k, second)
     return Flat(early, late)

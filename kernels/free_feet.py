@@ -24,7 +24,7 @@ def free_feet(scene: Scene, agent: Agent, work: Work) -> None:
         turned = wrap(agent.facing + leg.side * scene.tuning.toe_out - foot.goal.yaw) * share
         for footprint in (foot.start, foot.goal):
             point = footprint.point + carried
-            footprint.point = select(free, place + limit(point - place, 1.5) * (1 - share), footprint.point)
+            footprint.point = select(free, place + limit(point - place, 6.0) * (1 - share), footprint.point)
             footprint.yaw = select(free, footprint.yaw + turned, footprint.yaw)
             footprint.slope = select(
                 free, approach(footprint.slope, Flat(0.0, 0.0), LAG, work.easing), footprint.slope

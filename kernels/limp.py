@@ -1,18 +1,23 @@
 """Poses a body from its ragdoll, and blends from that into the get-up."""
 
 from .compiling import inline
-from .foot_ik import toward
 from .foot_targets import pitched
 from .physics import LEFT_HIP, RIGHT_HIP, turn_segments
 from .scene import Scene, Work
 from .simd import (
-    WIDTH, Lanes, Vec, arc, bits, clamp, dot, ease, floats_of, inverse, length, lowest, minimum, mix,
-    raised, ramp, rotate, select, some, splat, sqrt, store, unit,
+    WIDTH, Lanes, Quat, Vec, arc, bits, clamp, copysign, dot, ease, floats_of, formula, inverse, length,
+    lowest, minimum, mix, raised, ramp, rotate, select, some, splat, sqrt, store, unit, yaw,
 )  # fmt: skip
 from .state import Agent
 from .tables import Leg
 
 POINTED = 0.7  # rad: a limp foot, once its shin lies level
+
+
+@formula
+def _through_rest(a: Quat, b: Quat, share: Lanes) -> Quat:
+    """The way round that passes the bind pose. The shortest way could change sides in mid-blend."""
+    return unit(a * copysign(1 - share, a.w) + b * copysign(share, b.w))
 
 
 @inline
@@ -74,15 +79,19 @@ def limp(scene: Scene, agent: Agent, work: Work) -> None:
         for leg in range(len(rig.legs)):
             if k == rig.legs[leg].ankle:
                 level = ramp(rotate(above, Vec(0.0, 0.0, 1.0)).z, 0.9, 0.4) * ease(doll.age, 0.0, 0.5)
-                fallen = toward(fallen, pitched(splat(-POINTED)), level)
-        work.local[k].rotation = toward(inverse(placed[parent].rotation) @ placed[k].rotation, fallen, share)
+                fallen = _through_rest(fallen, pitched(splat(-POINTED)), level)
+        work.local[k].rotation = _through_rest(
+            inverse(placed[parent].rotation) @ placed[k].rotation, fallen, share
+        )
 
     turned = work.segments[0].rotation @ doll.first[0].rotation
     hips = (doll.masses[LEFT_HIP].place + doll.masses[RIGHT_HIP].place) * 0.5
     pelvis = hips - rotate(turned, Vec(rig.doll.hips_x, 0.0, rig.doll.hips_z) * agent.size)
     pelvis += agent.position - work.root.position
     placed[0].position = select(limp, mix(placed[0].position, pelvis, share), placed[0].position)
-    placed[0].rotation = select(limp, toward(placed[0].rotation, turned, share), placed[0].rotation)
+    back = yaw(-agent.facing)
+    blended = inverse(back) @ _through_rest(back @ placed[0].rotation, back @ turned, share)
+    placed[0].rotation = select(limp, blended, placed[0].rotation)
     for k in range(1, len(rig.joints)):
         joint = rig.joints[k]
         above_joint = placed[joint.parent]

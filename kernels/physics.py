@@ -14,6 +14,7 @@ from .walls import slide
 
 SUBSTEPS = 4
 FRICTION = 0.8
+FIRMEST = 400.0  # m/s^2: the most that a joint's limit pushes a point with
 FASTEST = 60.0  # m/s
 LEFT_HIP, RIGHT_HIP, LEFT_SHOULDER, RIGHT_SHOULDER, SPINE, HEAD = range(6)
 
@@ -31,7 +32,8 @@ def _axes(doll: Ragdoll, frame: int, first: bool) -> tuple[Vec, Vec]:
 def turn_segments(rig: Doll, doll: Ragdoll, work: Work) -> None:
     """How each segment has turned since the body went limp: pelvis, chest, head, and two for each limb.
 
-    A limb takes its parent's turn and then the shortest one onto its points, so it never winds up.
+    A limb takes its parent's turn, and swings onto its points by way of the middle of its range. So it never
+    winds up, and never swings so far that its twist is in doubt.
     """
     segments, masses = work.segments, doll.masses
     for frame in range(2):
@@ -47,10 +49,19 @@ def turn_segments(rig: Doll, doll: Ragdoll, work: Work) -> None:
     for k in range(len(rig.limbs)):
         limb = rig.limbs[k]
         turned, above = segments[limb.frame].rotation, masses[limb.root]
+        first_frame, midway = doll.first[rig.chest * limb.frame].rotation, Vec(0.7, 0.0, -0.7)
         for part in range(2):
-            below = masses[limb.middle + part]
-            turned = arc(rotate(turned, below.first - above.first), below.place - above.place) @ turned
+            below, middle = masses[limb.middle + part], rotate(first_frame, midway)
+            turned = (
+                arc(rotate(turned, middle), below.place - above.place)
+                @ turned
+                @ arc(below.first - above.first, middle)
+            )
             segments[3 + 2 * k + part].rotation, above = turned, below
+            first_frame, midway = (
+                doll.first[rig.points[limb.root].joint].rotation,
+                Vec(-0.87 * limb.bend, 0.0, -0.5),
+            )
 
 
 @inline
@@ -70,6 +81,7 @@ def _keep_links(rig: Doll, doll: Ragdoll, size: Lanes) -> None:
 
 @inline
 def _keep_limits(rig: Doll, doll: Ragdoll, work: Work) -> None:
+    most = FIRMEST * work.dt * work.dt / SUBSTEPS**2
     for k in range(len(rig.cones)):
         cone = rig.cones[k]
         limb = rig.limbs[cone.limb]
@@ -80,7 +92,7 @@ def _keep_limits(rig: Doll, doll: Ragdoll, work: Work) -> None:
             doll.masses[limb.middle],
         )
         way = middle.place - root.place
-        push = axis * (0.1 * maximum(dot(way, axis) - cone.most * length(way), 0.0))
+        push = axis * clamp(0.1 * (dot(way, axis) - cone.most * length(way)), 0.0, most)
         root.place, middle.place = root.place + push, middle.place - push
     for k in range(len(rig.limbs)):
         limb = rig.limbs[k]
@@ -89,7 +101,7 @@ def _keep_limits(rig: Doll, doll: Ragdoll, work: Work) -> None:
         hinge, lower = rotate(upper, Vec(0.0, 1.0, 0.0)), end.place - middle.place
         bent = unit(cross(hinge, middle.place - root.place)) * limb.bend
         lacking = maximum(0.15 * length(lower) - dot(lower, bent), 0.0)
-        push = (bent * (0.5 * lacking) - hinge * (limb.stiffness * dot(lower, hinge))) * (1 / 6)
+        push = limit((bent * (0.5 * lacking) - hinge * (limb.stiffness * dot(lower, hinge))) * (1 / 6), most)
         root.place, middle.place, end.place = root.place + push, middle.place - push * 2.0, end.place + push
 
 

@@ -73,7 +73,7 @@ def ground(rig: Rig) -> Findings:
         yield Result(
             scene,
             "pelvis above ground",
-            float(run.above_ground("pelvis").min() * 100),
+            float(run.pelvis_heights().min() * 100),
             45,
             "cm",
             at_least=True,
@@ -112,7 +112,7 @@ def stress(rig: Rig) -> Findings:
     yield _most(scene, "values that are not finite", np.sum(~np.isfinite(run.positions)), 0, "")
     yield _most(scene, "bone length error", run.bone_error(), 0.1, "mm")
     yield Result(
-        scene, "pelvis above ground", float(run.above_ground("pelvis").min() * 100), 0, "cm", at_least=True
+        scene, "pelvis above ground", float(run.pelvis_heights().min() * 100), 0, "cm", at_least=True
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 import crowd
 from crowd.arrays import Floats, Ids
+from crowd.content import quaternions
 
 FEET = ("left_ankle", "left_toe", "right_ankle", "right_toe")
 Script = Callable[[crowd.Crowd, float], object]
@@ -64,18 +65,22 @@ class Recording:
             float
         )
 
-    def above_ground(self, *roles: str) -> Floats:
-        """(frames, agents, roles) m. The ground is the floor below a point 0.3 m over the joint."""
-        points = self.joints(*roles)
-        return points[..., 2] - self.people.terrain.height(
-            (points + np.array([0, 0, 0.3])).reshape(-1, 3)
-        ).reshape(points.shape[:-1])
+    def _above_ground(self, points: Floats) -> Floats:
+        """The ground is the floor below a place 0.3 m over each point."""
+        floor = self.people.terrain.height((points + np.array([0, 0, 0.3])).reshape(-1, 3))
+        return points[..., 2] - floor.reshape(points.shape[:-1])
+
+    def pelvis_heights(self) -> Floats:
+        return self._above_ground(self.joints("pelvis"))[..., 0]
 
     def foot_heights(self) -> Floats:
-        """(frames, agents, 2) m: how far each foot's lowest point is above where it stands on level ground."""
-        skeleton = self.people.character.skeleton
-        standing = skeleton.rest[[skeleton.roles[role] for role in FEET], 2]
-        heights = self.above_ground(*FEET) - standing * self.people.state.height[:, None] / skeleton.height
+        """(frames, agents, 2) m: the height of each sole's heel or ball, whichever is lower."""
+        character = self.people.character
+        skeleton, joints = character.skeleton, [character.skeleton.roles[role] for role in FEET]
+        sole = np.repeat(skeleton.rest[joints[1::2]] * (1, 1, 0), 2, axis=0)
+        sole[::2, 0] += character.sole[0]
+        offsets = (sole - skeleton.rest[joints]) * self.people.state.height[:, None, None] / skeleton.height
+        heights = self._above_ground(self.joints(*FEET) + quaternions.rotate(self.rotations[:, :, joints], offsets))
         return heights.reshape(*heights.shape[:2], 2, 2).min(axis=3)
 
     def foot_error(self) -> Floats:

@@ -63,7 +63,7 @@ STUNTS = {
         {0.2: _MANTLE, 1.5: _go(0, 1), 3: _HALT, 3.5: _MANTLE}, _block(2.5), 0.4,
     ),
     "drop": Stunt(("mantle.hang", "airborne.drop"), 4.5, {0.2: _MANTLE, 2: _fire("drop")}, _block(2.5), 0.4),
-    "trip": Stunt(("ragdoll", "get_up.front"), 7.5, {0.2: _fire("ragdoll"), 0.3: _HALT, 3: _GET_UP}, speed=3),
+    "trip": Stunt(("ragdoll", "get_up"), 7.5, {0.2: _fire("ragdoll"), 0.3: _HALT, 3: _GET_UP}, speed=3),
     "shove": Stunt(("ragdoll", "get_up.back"), 7.5, {0.2: _fire("ragdoll", impulse=(-2.5, 0, 0)), 3: _GET_UP}),
     "long fall": Stunt(("airborne.flail", "ragdoll", "get_up"), 10, {1.5: _HALT, 5.5: _GET_UP}, _block(8), 3.2, 2),
     "swim": Stunt(("swim.stroke", "locomotion.walk"), 15.5, {13.5: _HALT}, _pool(), 0, 1.3),
