@@ -59,7 +59,7 @@ class FirstPerson:
         options = {name: getattr(people, name) for name in ("character", "terrain", "tuning", "origin")}
         self._shadow = shadow = Crowd(graph=graph, threads=1, **options)
         body, overlays = (
-            [[leaf.name for leaf in getattr(each, part)] for each in (graph, people.graph)]
+            [[leaf.name for leaf in getattr(each, part)] for each in (shadow.graph, people.graph)]
             for part in ("states", "overlay_states")
         )
         if (

@@ -86,7 +86,7 @@ class Crowd:
         self._seed = checks.whole("seed", seed, low=-(2**63), high=2**64 - 1)
         threads = usable_cores() if threads is None else checks.whole("threads", threads, low=1, high=1024)
         self._character = _option("character", character, Character, Character.human)
-        self._graph = _option("graph", graph, Graph, Graph)
+        self._graph = _option("graph", graph, Graph, Graph)._among(self._character.motions)
         self._tuning = _option("tuning", tuning, Tuning, Tuning).over(self._character.tuning)
         self._terrain = _option("terrain", terrain, Terrain, Terrain.flat)
         self._tables = compile_tables(self._character, self._graph, self._tuning)

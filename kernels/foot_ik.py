@@ -102,5 +102,7 @@ def foot_ik(scene: Scene, agent: Agent, work: Work) -> None:
             placed.position = (
                 parent.position + rotate(parent.rotation, Vec(joint.x, joint.y, joint.z)) * agent.size
             )
-            if index != leg.knee and index != leg.ankle and index != leg.toe:
-                placed.rotation = parent.rotation @ unit(work.local[index].rotation)
+            if joint.local < 0:
+                placed.rotation = parent.rotation
+            elif index != leg.knee and index != leg.ankle and index != leg.toe:
+                placed.rotation = parent.rotation @ unit(work.local[joint.local].rotation)

@@ -38,6 +38,12 @@ def room_to_pass(point: Flat, other: Flat, ahead: Flat, side: float, size: Lanes
 
 
 @inline
+def _timing(work: Work, leg: Leg, k: int) -> tuple[Lanes, Lanes]:
+    """The phase at which a leg lands, and its lead."""
+    return leg.phase + work.stride.legs[k].later, work.stride.lead + work.stride.legs[k].lead
+
+
+@inline
 def _place(scene: Scene, agent: Agent, work: Work, leg: Leg, wait: Lanes, lead: Lanes) -> tuple[Flat, Lanes]:
     """Where a foot belongs that lands in `wait` seconds, for the body to be over it `lead` seconds later."""
     way, velocity = chase(agent.velocity.xy, agent.intent, work.stride.acceleration, wait)
@@ -92,7 +98,7 @@ def _aim(scene: Scene, agent: Agent, work: Work, k: int, wait: Lanes, lifted: Ma
     """Keep a swinging foot's goal up to date. Toward the end of the swing it is committed."""
     leg, foot = scene.rig.legs[k], agent.feet[k]
     goal, swinging = foot.goal, ((foot.swing < 1) | lifted) & (work.mode.free == 0)
-    point, yaw = _place(scene, agent, work, leg, wait, work.stride.lead / work.stride.cadence)
+    point, yaw = _place(scene, agent, work, leg, wait, _timing(work, leg, k)[1] / work.stride.cadence)
     point += room_to_pass(
         point, agent.feet[k ^ 1].goal.point.xy, heading(yaw), leg.side, agent.size * scene.rig.stature
     )
@@ -120,13 +126,14 @@ def _settle(scene: Scene, agent: Agent, work: Work) -> None:
     agent.stepping, everyone = flag(moving), mask_of(-1)
     for k in range(len(scene.rig.legs)):
         leg, foot = scene.rig.legs[k], agent.feet[k]
-        own = fraction(agent.phase - leg.phase)
+        landing, lead = _timing(work, leg, k)
+        own = fraction(agent.phase - landing)
         swinging = moving & (own > stride.duty)
         foot.lift_off, foot.hurdle = stride.duty, Flat(0.0, 0.0)
         foot.swing = select(swinging, minimum((own - stride.duty) / (1 - stride.duty), 0.999), 1.0)
         for cycles, footprint in ((splat(0.0), foot.start), (flag(swinging), foot.goal)):
             point, yaw = _place(scene, agent, work, leg, splat(0.0), splat(0.0))
-            point += agent.travel * (flag(moving) * (cycles - own + stride.lead) / stride.cadence)
+            point += agent.travel * (flag(moving) * (cycles - own + lead) / stride.cadence)
             footprint.point, footprint.slope = _ground_at(scene, agent, leg, point, yaw, everyone)
             footprint.yaw = wrap(yaw)
 
@@ -158,9 +165,10 @@ def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
         )
         need = maximum(length(off - soon) / allowed, abs(askew) * (1 / ASKEW))
         need *= 1 + 0.3 * clamp(leg.side * (10 * soon.y + agent.turn_rate), -1.0, 1.0)  # the inner foot leads
-        worst_phase, worst = select(need > worst, leg.phase, worst_phase), maximum(worst, need)
+        landing, lead = _timing(work, leg, k)
+        worst_phase, worst = select(need > worst, landing, worst_phase), maximum(worst, need)
         # A foot that is left further behind than its phase explains hurries the cycle.
-        behind = -dot(off, going) - (fraction(agent.phase - leg.phase) - stride.lead) * speed / stride.cadence
+        behind = -dot(off, going) - (fraction(agent.phase - landing) - lead) * speed / stride.cadence
         strain = maximum(strain, select(standing, 0.45 * ramp(behind / size, 0.03, 0.25), 0.0))
         airborne |= ~standing
     needed = (
@@ -180,13 +188,13 @@ def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
     rate = minimum(stride.cadence * (1 + strain), maximum(quickest, stride.cadence))
     advance = select(airborne, rate, stride.cadence * (1 + strain)) * work.dt
     for k in range(len(legs)):
-        room = maximum(stride.duty - fraction(phase - legs[k].phase), 0.0)
+        room = maximum(stride.duty - fraction(phase - _timing(work, legs[k], k)[0]), 0.0)
         advance = select(needed | airborne, advance, minimum(advance, room))
     advance = minimum(advance, 0.15)
 
     for k in range(len(legs)):
         leg, foot = legs[k], agent.feet[k]
-        before = fraction(phase - leg.phase)
+        before = fraction(phase - _timing(work, leg, k)[0])
         standing = foot.swing >= 1
         before = select(
             ~standing & (before < foot.lift_off - 0.1), before + 1, before

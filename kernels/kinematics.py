@@ -28,7 +28,10 @@ def kinematics(scene: Scene, agent: Agent, work: Work) -> None:
         parent = placed[joint.parent]
         above = parent.rotation
         placed[k].position = parent.position + rotate(above, Vec(joint.x, joint.y, joint.z)) * agent.size
-        rotation = above @ unit(work.local[k].rotation)
+        if joint.local < 0:
+            placed[k].rotation = above
+            continue
+        rotation = above @ unit(work.local[joint.local].rotation)
         if joint.anchor >= 0:
             held: Quat = aim @ work.anchors[joint.anchor].rotation  # as long as its weight
             weight = length(held)

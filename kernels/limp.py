@@ -72,7 +72,8 @@ def limp(scene: Scene, agent: Agent, work: Work) -> None:
     share = ease(agent.action.limp, 0.0, 1.0)
 
     # Blending from the parent keeps limbs on their own side, however far the two poses are apart.
-    for k in range(1, len(rig.joints)):
+    for local in range(1, len(rig.turning)):
+        k = rig.turning[local]
         parent = rig.joints[k].parent
         above = work.segments[rig.joints[parent].segment].rotation @ doll.first[parent].rotation
         fallen = inverse(above) @ work.segments[rig.joints[k].segment].rotation @ doll.first[k].rotation
@@ -80,7 +81,7 @@ def limp(scene: Scene, agent: Agent, work: Work) -> None:
             if k == rig.legs[leg].ankle:
                 level = ramp(rotate(above, Vec(0.0, 0.0, 1.0)).z, 0.9, 0.4) * ease(doll.age, 0.0, 0.5)
                 fallen = _through_rest(fallen, pitched(splat(-POINTED)), level)
-        work.local[k].rotation = _through_rest(
+        work.local[local].rotation = _through_rest(
             inverse(placed[parent].rotation) @ placed[k].rotation, fallen, share
         )
 
@@ -99,6 +100,9 @@ def limp(scene: Scene, agent: Agent, work: Work) -> None:
             above_joint.position + rotate(above_joint.rotation, Vec(joint.x, joint.y, joint.z)) * agent.size
         )
         placed[k].position = select(limp, position, placed[k].position)
-        placed[k].rotation = select(limp, above_joint.rotation @ work.local[k].rotation, placed[k].rotation)
+        rotation = above_joint.rotation
+        if joint.local >= 0:
+            rotation = rotation @ work.local[joint.local].rotation
+        placed[k].rotation = select(limp, rotation, placed[k].rotation)
     for k in range(len(rig.legs)):
         _lift_toes(agent, work, rig.legs[k])

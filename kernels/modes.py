@@ -9,13 +9,14 @@ from .simd import (
 from .state import GROUND, Agent
 from .tables import value_at
 
-TRACK_WIDTH = 6
+TRACK_WIDTH = 8
 # The columns of a motion's track, in pairs. Lengths are in the skeleton's metres.
 FORWARD, HANDS, ARRIVAL = (
     0,
     2,
     4,
 )  # and after each: upward, the share of the start's error that is left, speed
+SWERVE = 6  # the speed to the left, and after it the rate of turning
 
 
 @routine

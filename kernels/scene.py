@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from .simd import Block, Flags, Flat, Floats, Indices, Integers, Lanes, Quat, Record, Vec
-from .state import Agent
+from .state import MOST_FEET, Agent
 from .tables import Detail, Eye, Ground, Layer, Rig, Tuning
 
 ANCHORS = ("chest", "head", "left_shoulder", "right_shoulder")
@@ -91,6 +91,13 @@ class Drivers(Block):
     slope: Lanes
 
 
+class Timing(Block):
+    """How a leg differs from its usual phase and from the stride's lead. For two legs it stays zero."""
+
+    later: Lanes
+    lead: Lanes
+
+
 class Stride(Block):
     """The cycles that are playing, blended and fitted to the agent."""
 
@@ -100,6 +107,7 @@ class Stride(Block):
     width: Lanes
     share: Lanes  # of the pose that depends on the phase
     acceleration: Lanes  # at which the velocity will near the intent
+    legs: Annotated[Sequence[Timing], MOST_FEET]
 
 
 class Pick(Block):

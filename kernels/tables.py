@@ -120,6 +120,8 @@ class Ring(Record):
     duty: float  # the share of a cycle for which a foot is down
     lead: float  # the share of a cycle from touchdown until the body is over the foot
     width: float  # of the track, as a share of the bind pose's
+    landings: Floats  # for each of four legs, or for none
+    leads: Floats
 
 
 class Motion(Record):
@@ -139,6 +141,35 @@ class Motion(Record):
     track: Floats  # for each frame, the curves that logic follows: see modes.py
 
 
+class Stretch(Record):
+    """Neighbouring frames of one clip, under a bounding box."""
+
+    state: float  # that plays the clip
+    low: Floats
+    high: Floats
+    rows: Floats  # normalised features
+    times: Floats
+
+
+class Search(Record):
+    """The clips that a state chooses among."""
+
+    state: float
+    mean: Floats
+    scale: Floats
+    stretches: Sequence[Stretch]
+    face_up: float  # the rows of `Features` that stand for a ragdoll
+    face_down: float
+
+
+class Features(Record):
+    """What pose search knows of each frame of each motion."""
+
+    width: int
+    rows: Floats
+    firsts: Floats  # each motion's first row
+
+
 class Layer(Record):
     """A state machine and the clips that it plays."""
 
@@ -148,6 +179,8 @@ class Layer(Record):
     lookup: Floats  # for each state: its motion, that one's period if it loops, its duration, and the mode
     bank: Floats
     width: int  # of a row
+    searches: Sequence[Search]
+    features: Features
 
 
 class Joint(Record):
@@ -157,12 +190,13 @@ class Joint(Record):
     z: float
     anchor: int  # which of an overlay's mesh-space rotations holds it, or -1
     segment: int  # of the ragdoll
+    local: int  # its place among the sampled rotations, or -1 if nothing ever turns it
 
 
 class Additive(Record):
     """A joint turns about an axis of its parent, in proportion to a driver."""
 
-    joint: int
+    joint: int  # among the sampled rotations
     driver: int
     x: float
     y: float
@@ -260,7 +294,8 @@ class Rig(Record):
     arms: Sequence[Arm]  # left and right, or none
     doll: Doll
     additives: Sequence[Additive]
-    shoulders: Indices
+    turning: Indices  # the joints that have a sampled rotation
+    shoulders: Indices  # among those, as are
     layered: Indices  # the joints that some overlay changes, in the order of an overlay's row
     height: float
     bound: float  # the radius about its middle that holds any pose

@@ -1,6 +1,6 @@
 """Lays clips out in banks: a frame to a row, so that blending is a weighted sum of rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from ..kernels.simd import aligned, padded
 from ..kernels.tables import Motion, Ring
 
 Playable = Clip | BlendSpace
+STILL = 2e-5  # the sine of half an angle that moves a point at a metre by 0.04 mm
 
 
 class Bank(NamedTuple):
@@ -53,7 +54,15 @@ def _world(character: Character, rotations: Floats, joint: int) -> Floats:
     return found
 
 
-def _body_rows(character: Character, motion: Playable) -> Floats:
+def moved_joints(motions: Iterable[Playable]) -> set[int]:
+    """Those that some clip turns from the bind pose."""
+    turns = [
+        np.abs(clip.rotations[..., :3]).max(axis=(0, 2)) for motion in motions for clip in clips_of(motion)
+    ]
+    return set(np.flatnonzero(np.max(turns, axis=0) > STILL).tolist())
+
+
+def _body_rows(character: Character, motion: Playable, turning: list[int]) -> Floats:
     frames, clips, skeleton = _frames(motion), clips_of(motion), character.skeleton
     rotations = np.concatenate([_rotations(clip, frames) for clip in clips])
     pitches = []
@@ -70,7 +79,9 @@ def _body_rows(character: Character, motion: Playable) -> Floats:
         foot_ik = _curve(clip, 0.0 if clip.plants_feet else clip.curves.get("foot_ik", 1.0), frames)
         swing = np.broadcast_to(stride.progress + stride.lift, (frames + 1, 10))
         curves.append(np.column_stack([_resampled(clip.pelvis, frames), np.clip(foot_ik, 0, 1), swing]))
-    return np.column_stack([rotations.reshape(len(rotations), -1), np.concatenate(curves), *pitches])
+    return np.column_stack(
+        [rotations[:, turning].reshape(len(rotations), -1), np.concatenate(curves), *pitches]
+    )
 
 
 def _grip(character: Character, rotations: Floats, weight: Floats) -> Floats:
@@ -106,10 +117,11 @@ def _overlay_rows(
 
 
 def _track(clip: Clip, frames: int) -> Floats:
-    """(frames + 1, 6), as `kernels.modes` reads it."""
+    """(frames + 1, 8), as `kernels.modes` reads it."""
     defaults = {"root_forward": 0, "root_up": 0, "hand_ik": 0, "warp_start": 1, "warp_end": 0}
     columns = [_curve(clip, clip.curves.get(name, default), frames) for name, default in defaults.items()]
-    return np.column_stack([*columns, np.gradient(columns[0], clip.duration / frames)])
+    swerves = [_curve(clip, clip.curves.get(name, 0), frames) for name in ("root_left", "root_turn")]
+    return np.column_stack([*columns, *np.gradient([columns[0], *swerves], clip.duration / frames, axis=1)])
 
 
 def _mend_seam(motion: Playable, block: Floats) -> tuple[int, Floats]:
@@ -138,6 +150,8 @@ def _motion(motion: Playable | None, row: int, seam: int, columns: ArrayLike) ->
                 duty=s.duty,
                 lead=s.lead,
                 width=s.width,
+                landings=s.landings,
+                leads=s.leads,
             )
             for ring, s, gap in zip(motion.rings, motion.strides, gaps, strict=True)
         ]
@@ -168,15 +182,19 @@ def _pack(
     return Bank(list(map(_motion, motions, starts, seams, columns)), rows)
 
 
-def body_bank(character: Character, motions: Sequence[Playable]) -> Bank:
+def body_bank(character: Character, motions: Sequence[Playable], turning: list[int]) -> Bank:
+    """Rows hold only the `turning` joints."""
     seams, blocks = zip(
-        *(_mend_seam(motion, _body_rows(character, motion)) for motion in motions), strict=True
+        *(_mend_seam(motion, _body_rows(character, motion, turning)) for motion in motions), strict=True
     )
     return _pack(motions, seams, blocks, sparse=False)
 
 
 def overlay_bank(
-    character: Character, overlays: Sequence[tuple[Playable, Mapping[str, float]] | None], neutral: Playable
+    character: Character,
+    overlays: Sequence[tuple[Playable, Mapping[str, float]] | None],
+    neutral: Playable,
+    turning: list[int],
 ) -> tuple[Bank, list[int]]:
     """Also the joints that some overlay changes; rows hold only those. An overlay of None changes nothing."""
     reference = quaternions.unit(_rotations(clips_of(neutral)[0], _frames(neutral)).mean(axis=0))
@@ -186,6 +204,7 @@ def overlay_bank(
     layered = np.flatnonzero(
         np.concatenate(blocks)[:, first:].reshape(-1, joints, 8).any(axis=(0, 2))
     ).tolist()
+    layered = [joint for joint in layered if joint in turning]
     kept = [*range(first), *(first + 2 * joint + k for joint in layered for k in (0, 1))]
     blocks = [block[:, kept].reshape(len(block), 4 * len(kept)) for block in blocks]
     return _pack(

@@ -20,10 +20,12 @@ from ..kernels.free_feet import free_feet
 from ..kernels.hand_ik import hand_ik
 from ..kernels.kinematics import kinematics
 from ..kernels.layering import layering
+from ..kernels.leg_timing import leg_timing
 from ..kernels.limp import limp
 from ..kernels.momentum import momentum
 from ..kernels.movement import movement
 from ..kernels.output import output
+from ..kernels.pitching import pitching
 from ..kernels.ragdoll import ragdoll
 from ..kernels.riding import riding
 from ..kernels.rotation import rotation
@@ -49,6 +51,7 @@ from ..kernels.scene import (
     Turn,
     Work,
 )
+from ..kernels.searching import searching
 from ..kernels.senses import senses
 from ..kernels.simd import WIDTH, Block, aligned, padded
 from ..kernels.support import support
@@ -78,6 +81,17 @@ def _floats(kind: type[Block], count: int = 1) -> Floats:
     return aligned(kind.SIZE // 4 * count)
 
 
+def _after(anchor: Stage, extra: Stage, stages: Sequence[Stage], wanted: bool) -> list[Stage]:
+    at = stages.index(anchor) + 1
+    return [*stages[:at], *[extra] * wanted, *stages[at:]]
+
+
+def _logic_for(tables: Tables) -> list[Stage]:
+    """Stages that few crowds need cost the others nothing, not even their compilation."""
+    stages = _after(entries, searching, LOGIC, len(tables.body.searches) > 0)
+    return _after(drivers, leg_timing, stages, len(tables.rig.legs) > 2)
+
+
 class Pipeline:
     """Steps the agents of a store, and holds their poses."""
 
@@ -87,7 +101,8 @@ class Pipeline:
         self._next_tile = aligned(8, np.int64)
         self._scratch: list[Work] = []
         self._stages: tuple[Sequence[Stage], Sequence[Stage]] | None = None
-        self.logic, self.pose = list(LOGIC), list(POSE)
+        self.logic, self.pose = _logic_for(tables), _after(kinematics, pitching, POSE, self.feet > 2)
+        self._full_pose = self.pose[:-1]
         self.before_step: list[Callable[[float], None]] = []  # a Lab's or a viewer's; each is given dt
         width = padded(7 * self.joints)
         columns = np.arange(width)
@@ -105,12 +120,13 @@ class Pipeline:
 
     def use(self, tables: Tables) -> None:
         self.scene.update(body=tables.body, upper=tables.upper, rig=tables.rig, tuning=tables.tuning)
+        self.logic = _logic_for(tables)
         self._scratch.clear()
 
     def _new_scratch(self) -> Work:
         scene, tile = self.scene, self.store.blank_tiles
         sampled, overlay = aligned(scene.body.width * WIDTH), aligned(scene.upper.width * WIDTH)
-        curves, anchors = 4 * self.joints * WIDTH, 4 * (GRIP + 1) * WIDTH
+        curves, anchors = 4 * len(scene.rig.turning) * WIDTH, 4 * (GRIP + 1) * WIDTH
         posed, spare = aligned(scene.pose_width * WIDTH), tile(1)
         queues = {
             name: Queue(count=0, tile=own, agents=own, starts=aligned(WIDTH, np.int64), fades=aligned(WIDTH))
@@ -159,8 +175,10 @@ class Pipeline:
     def prepare(self) -> None:
         """Compile or load whatever the next step needs."""
         if self._stages != (self.logic, self.pose):
-            compiled([*self.logic, *self.pose, *POSE, tick])  # together, for the sake of one message
-            for name, stages in (("logic", self.logic), ("pose", self.pose), ("full_pose", POSE[:-1])):
+            compiled(
+                [*self.logic, *self.pose, *self._full_pose, tick]
+            )  # together, for the sake of one message
+            for name, stages in (("logic", self.logic), ("pose", self.pose), ("full_pose", self._full_pose)):
                 setattr(self.scene, name, [kernel.address for kernel in compiled(stages)])
             self.scene.fine = sum(1 << k for k, stage in enumerate(self.pose) if stage in FINE)
             lines = np.unique(self.store.hot_fields() * WIDTH // 16) * 16

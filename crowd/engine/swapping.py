@@ -27,7 +27,7 @@ def _names(graph: Graph) -> tuple[list[str], list[str]]:
 
 
 def swap(people: "Crowd", graph: Graph, tuning: Tuning) -> None:
-    tuning = tuning.over(people.character.tuning)
+    graph, tuning = graph._among(people.character.motions), tuning.over(people.character.tuning)
     tables, store, old = compile_tables(people.character, graph, tuning), people._store, people.graph
     _ = people.events  # They are decoded with the names of the graph that made them.
     (old_body, old_upper), (body, upper) = _names(old), _names(graph)

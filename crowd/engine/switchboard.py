@@ -52,7 +52,7 @@ class Switchboard:
         address = compiled([additives, switches, switched_additives])[0].address
         self.scene = pipeline.scene = LabScene(
             **_values(pipeline.scene, Scene), profiles=(), weights=(), channels=len(CHANNELS), neutral=(),
-            body_gates=_gates({"foot_ik": [4 * pipeline.joints + _CURVES["foot_ik"]]}), overlay_gates=[],
+            body_gates=[], overlay_gates=[],
             driver_gates=_gates(drivers), additives=address,
         )  # fmt: skip
         pipeline.pose = [new for stage in self._stages for new in stand_ins.get(stage, [stage])]
@@ -72,8 +72,9 @@ class Switchboard:
             return
         self._wired, first = scene.upper, scene.body.motions[0]
         rows = scene.body.bank.reshape(-1, scene.body.width)[int(first.row) :][: int(first.frames) + 1]
-        scene.neutral = rows[:, : 4 * len(self._regions) + _CURVES["foot_ik"]].mean(axis=0)
-        layered = [self._regions[joint] for joint in scene.rig.layered]
+        foot_ik = 4 * len(scene.rig.turning) + _CURVES["foot_ik"]
+        scene.neutral, scene.body_gates = rows[:, :foot_ik].mean(axis=0), _gates({"foot_ik": [foot_ik]})
+        layered = [self._regions[scene.rig.turning[local]] for local in scene.rig.layered]
         owners = np.array([*np.repeat([*self._anchors, "left_arm"], 4), *np.repeat(layered, 8)])
         regions = {region: np.flatnonzero(owners == region) for region in REGIONS}
         regions["right_arm"] = np.r_[regions["right_arm"], 4 * GRIP : 4 * GRIP + 4]  # A grip needs both arms.

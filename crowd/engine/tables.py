@@ -21,7 +21,7 @@ from ..graph.poses import keyed_clip
 from ..graph.tuning import Keys, Tuning
 from ..kernels import tables as t
 from ..kernels.scene import ANCHORS, Drivers, Signals
-from .banks import Bank, Playable, body_bank, overlay_bank
+from .banks import Bank, Playable, body_bank, moved_joints, overlay_bank
 from .dolls import arm_joints, doll_table, segments
 
 _SIGNALS = {name: at for name, at, _ in Signals.columns()}
@@ -29,6 +29,7 @@ _DRIVERS = {name: at for name, at, _ in Drivers.columns()}
 _LANDINGS = {"left": 0.0, "right": 0.5, "front_left": 0.25, "front_right": 0.75}
 # A skeleton that lacks one of these roles turns the next one instead, if it has that.
 _STAND_INS = {"waist": "spine", "spine": "chest", "neck": "head"}
+_TRUNK = ("pelvis", "waist", "spine", "chest")
 
 
 class Tables(NamedTuple):
@@ -122,6 +123,8 @@ def _layer(
         lookup=lookup,
         bank=bank.rows,
         width=bank.rows.shape[1],
+        searches=[],
+        features=t.Features(width=0, rows=(), firsts=()),
     )
 
 
@@ -155,6 +158,8 @@ def _additives(character: Character, graph: Graph) -> list[t.Additive]:
             node.refuse(f"is neither a role nor a joint of {character.name}; {suggest(name, joints)}")
         while name not in joints and name in _STAND_INS:
             name = _STAND_INS[name]
+        if len(character.legs) > 2 and name in _TRUNK:  # the ground alone pitches an animal
+            y = 0.0
         if name in joints and (x or y or z):
             entries.append(t.Additive(joint=joints[name], driver=_DRIVERS[driver], x=x, y=y, z=z))
     return sorted(entries, key=lambda entry: entry.joint)
@@ -179,11 +184,30 @@ def _arms(character: Character) -> list[t.Arm]:
     return arms
 
 
-def _rig(character: Character, graph: Graph, layered: list[int], anchored: set[str]) -> t.Rig:
+def _turning(character: Character, graph: Graph, played: Sequence[Playable]) -> list[int]:
+    """The joints that can turn from their parents. The rest are neither stored nor blended."""
+    added = {entry.joint for entry in _additives(character, graph)}
+    return sorted({0, *character.skeleton.roles.values(), *added, *moved_joints(played)})
+
+
+def _rig(
+    character: Character, graph: Graph, turning: list[int], layered: list[int], anchored: set[str]
+) -> t.Rig:
+    local, additives = {joint: k for k, joint in enumerate(turning)}, _additives(character, graph)
+    for entry in additives:
+        entry.joint = local[entry.joint]
     skeleton, roles, carriers = character.skeleton, character.skeleton.roles, segments(character)
     anchors = {roles[role]: k for k, role in enumerate(ANCHORS) if role in anchored}
     joints = [
-        t.Joint(parent=int(parent), x=x, y=y, z=z, anchor=anchors.get(k, -1), segment=carriers[k])
+        t.Joint(
+            parent=int(parent),
+            x=x,
+            y=y,
+            z=z,
+            anchor=anchors.get(k, -1),
+            segment=carriers[k],
+            local=local.get(k, -1),
+        )
         for k, (parent, (x, y, z)) in enumerate(zip(skeleton.parents, skeleton.offsets, strict=True))
     ]
     return t.Rig(
@@ -191,9 +215,10 @@ def _rig(character: Character, graph: Graph, layered: list[int], anchored: set[s
         legs=[_leg(character, leg) for leg in character.legs],
         arms=_arms(character),
         doll=doll_table(character),
-        additives=_additives(character, graph),
-        shoulders=[roles[role] for role in ("left_shoulder", "right_shoulder") if role in roles],
-        layered=layered,
+        additives=additives,
+        turning=turning,
+        shoulders=[local[roles[role]] for role in ("left_shoulder", "right_shoulder") if role in roles],
+        layered=[local[joint] for joint in layered],
         height=skeleton.height,
         bound=max(
             0.85 * skeleton.height,
@@ -221,15 +246,22 @@ def compile_tables(character: Character, graph: Graph, tuning: Tuning) -> Tables
     played = [leaf.settings["motion"].choice(motions) for leaf in graph.states]
     names = tuple(dict.fromkeys(played))
     modes = [_mode(leaf, tuning) for leaf in graph.states]
-    bank = body_bank(character, [motions[name] for name in names])
+    overlays = [_overlay(motions, leaf) for leaf in graph.overlay_states[1:]]
+    bodily = {name: motions[name] for name in names}
+    turning = _turning(character, graph, [*bodily.values(), *(each[0] for each in overlays if each)])
+    bank = body_bank(character, list(bodily.values()), turning)
     body = _layer(graph.states, graph, [names.index(name) for name in played], bank, modes)
+    if graph.searches:
+        from .searches import search_tables
+
+        body.searches, body.features = search_tables(character, graph, bodily)
 
     leaves = graph.overlay_states
     for node in (leaf.settings["prop"] for leaf in leaves if "prop" in leaf.settings):
         node.choice(PROPS)
-    bank, layered = overlay_bank(
-        character, [_overlay(motions, leaf) for leaf in leaves[1:]], motions[names[0]]
-    )
+    bank, layered = overlay_bank(character, overlays, motions[names[0]], turning)
     upper = _layer(leaves, graph, [0, *range(len(leaves) - 1)], bank)
     anchored = {role for k, role in enumerate(ANCHORS) if bank.rows[:, 4 * k : 4 * k + 4].any()}
-    return Tables(body, upper, _rig(character, graph, layered, anchored), _tuning(tuning), names, motions)
+    return Tables(
+        body, upper, _rig(character, graph, turning, layered, anchored), _tuning(tuning), names, motions
+    )

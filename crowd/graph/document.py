@@ -91,6 +91,10 @@ class Node:
         name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.place)[1:]
         raise ValueError(f"{self.source}{line}: {name or 'the file'} {problem}")
 
+    def saying(self, value: Any) -> "Node":
+        """Another value, in the same place."""
+        return Node(value, self.place, self.source, self._lines)
+
     def _child(self, key: str | int, value: Any) -> "Node":
         return Node(value, (*self.place, key), self.source, self._lines)
 

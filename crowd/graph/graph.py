@@ -1,6 +1,7 @@
 """The animation graph: states, guards, overlays and additive layers, read from TOML."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from ..files import PathLike
 from .document import Node, read_text, suggest
 from .guards import Vocabulary
-from .machine import Leaf, body_machine, overlay_machine
+from .machine import Leaf, body_machine, overlay_machine, with_choices
 
 STANCES = ("stand", "crouch")
 ROTATIONS = ("velocity", "looking", "aiming")
@@ -39,6 +40,7 @@ class Graph:
     text: str = ""
     source: str = field(default="the graph", compare=False)
     _below: tuple[Node, ...] = field(default=(), kw_only=True)  # what it extends, if not the built-in one
+    _clips: tuple[str, ...] = field(default=(), kw_only=True)  # a character's motions, to search among
     _roots: tuple[Node, ...] = field(init=False, compare=False)
     states: tuple[Leaf, ...] = field(init=False, compare=False)  # the first is the initial one
     overlay_states: tuple[Leaf, ...] = field(init=False, compare=False)
@@ -46,6 +48,7 @@ class Graph:
     triggers: tuple[str, ...] = field(init=False, compare=False)
     additives: tuple[Additive, ...] = field(init=False, compare=False)
     motions: dict[str, Node] = field(init=False, compare=False)  # those that it keys itself
+    searches: dict[int, list[int]] = field(init=False, compare=False)  # state -> those that play its clips
 
     def __post_init__(self) -> None:
         own = Node.parse(self.text, self.source)
@@ -60,19 +63,28 @@ class Graph:
             "overlay": tuple(dict.fromkeys([NO_OVERLAY, *overlays])),
         }
         words = Vocabulary(VARIABLES + triggers, names)
+        motions = dict(pair for root in roots for pair in root.get("motions", {}).items())
+        states = body_machine(roots, words)
+        states, searches = with_choices(states, [*self._clips, *motions]) if self._clips else (states, {})
         for name, value in (
+            ("searches", searches),
             ("_roots", tuple(roots)),
-            ("states", body_machine(roots, words)),
+            ("states", states),
             ("overlay_states", overlay_machine(roots, words)),
             ("overlays", names["overlay"]),
             ("triggers", triggers),
-            ("motions", dict(pair for root in roots for pair in root.get("motions", {}).items())),
+            ("motions", motions),
             ("additives", _additives(roots)),
         ):
             object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
         return f"Graph({self.source if self.text else 'built-in'}, {len(self.states)} states)"
+
+    def _among(self, clips: Iterable[str]) -> "Graph":
+        """With a state for each of a character's `clips` that a search can choose."""
+        names = tuple(clips) if any("search" in leaf.settings for leaf in self.states) else ()
+        return self if names == self._clips else replace(self, _clips=names)
 
     @classmethod
     def load(cls, path: PathLike) -> "Graph":

@@ -1,7 +1,8 @@
 """Flattens nested states into leaves, each with the settings and transitions that it inherits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from .document import Node, suggest
@@ -13,7 +14,7 @@ MOST_STATES = 1000
 _STRUCTURE = ("initial", "states", "transitions")
 MOVEMENTS = ("ground", "air", "root", "swim", "mantle", "hang", "ragdoll", "seat")
 _FLAGS = ("planted", "steering", "align", "upper_body", "grabs")
-_BODY_SETTINGS = ("motion", "model", "movement", "capsule", "launch", *_FLAGS)
+_BODY_SETTINGS = ("motion", "search", "model", "movement", "capsule", "launch", *_FLAGS)
 _OVERLAY_SETTINGS = ("motion", "layers", "blend", "prop")
 
 
@@ -153,10 +154,40 @@ def body_machine(roots: list[Node], words: Vocabulary) -> tuple[Leaf, ...]:
     leaves = _flatten(root, order, words, 0)
     for leaf, state in zip(leaves, order, strict=True):
         mode_of(leaf)
-        if "motion" not in leaf.settings:
+        if leaf.settings.keys().isdisjoint(("motion", "search")):
             state.node.refuse('has no motion; add one, as in motion = "idle"')
     _check_reached(leaves, order)
     return tuple(leaves)
+
+
+def with_choices(
+    leaves: Sequence[Leaf], motions: Sequence[str]
+) -> tuple[tuple[Leaf, ...], dict[int, list[int]]]:
+    """A searching state hands its agents on to copies of itself, one for each of the `motions` that it names.
+
+    Returns all leaves, with the copies last, and the numbers of each searching state's copies.
+    """
+    found, searches = list(leaves), {}
+    for number, leaf in enumerate(leaves):
+        if (search := leaf.settings.get("search")) is None:
+            continue
+        names: dict[str, None] = {}
+        for node in search.elements() if isinstance(search.value, list) else [search]:
+            if not (matches := [name for name in motions if fnmatchcase(name, node.text())]):
+                node.refuse(f"is {node.value!r}, which names no motion; {suggest(node.value, motions)}")
+            names |= dict.fromkeys(matches)
+        if not 0 < len(names) <= MOST_STATES - len(found):
+            search.refuse(f"names {len(names)} motions; give 1 to {MOST_STATES - len(found)}")
+        settings = [leaf.settings | {"motion": search.saying(name)} for name in names]
+        found[number], searches[number] = (
+            leaf._replace(settings=settings[0]),
+            list(range(len(found), len(found) + len(names))),
+        )
+        found += [
+            Leaf(f"{leaf.name}.{name}", own, leaf.transitions)
+            for name, own in zip(names, settings, strict=True)
+        ]
+    return tuple(found), searches
 
 
 def overlay_machine(roots: list[Node], words: Vocabulary) -> tuple[Leaf, ...]:

@@ -14,7 +14,7 @@ from .analysis import analyse
 from .borrowing import held_like
 from .cycles import close
 from .motion import Motion, leg_joints, leg_length
-from .paths import root_path
+from .paths import root_path, smoothed
 from .repertoire import Repertoire
 
 RATE = 30  # frames per second
@@ -29,7 +29,10 @@ def own_clips(own: Repertoire) -> dict[str, Clip]:
     """By the names of the built-in graph's motions. One that no state plays keeps the name of its use."""
     skeleton = own.skeleton
     found = {use: as_clip(_thinned(motion)) for use, motion in own.idles.items()}
-    found |= {name: _travelling(_thinned(motion)) for name, motion in own.transitions.items()}
+    found |= {
+        name: _travelling(_thinned(motion if name.startswith("get_up") else _grounded(skeleton, motion)))
+        for name, motion in own.transitions.items()
+    }
     for use, motion in own.actions.items():
         motion = _thinned(motion)
         if use == "jump":
@@ -66,6 +69,15 @@ def _clearance(skeleton: Skeleton, motion: Motion) -> Floats:
     points = leg_joints(skeleton)[:, 2:].ravel()
     heights = skeleton.to_world(motion.rotations, motion.pelvis)[0][:, points, 2] - skeleton.rest[points, 2]
     return heights.min(axis=1) / leg_length(skeleton)
+
+
+def _grounded(skeleton: Skeleton, motion: Motion) -> Motion:
+    """Capture floors are not level, and no IK will mend these feet."""
+    down = np.flatnonzero(analyse(skeleton, motion).contacts.any(axis=1))
+    if not len(down):
+        return motion
+    floor = np.interp(np.arange(len(motion.pelvis)), down, _clearance(skeleton, motion)[down])
+    return motion.moved(-np.outer(smoothed(floor, 0.08 / motion.frame_time), [0, 0, leg_length(skeleton)]))
 
 
 def _in_the_air(skeleton: Skeleton, motion: Motion) -> Motion:

@@ -1,0 +1,35 @@
+"""Gives each leg of an animal its place in the gait: a walk, a trot and a gallop differ in their order.
+
+It is in the pipeline only for four legs.
+"""
+
+from .movement import natural
+from .scene import Scene, Work
+from .simd import bits, clamp, lane, length, lowest, select, splat
+from .state import MOST_FEET, SLOTS, Agent
+
+
+def leg_timing(scene: Scene, agent: Agent, work: Work) -> None:
+    pace, timings, total = natural(length(agent.travel), agent.size), work.stride.legs, splat(1e-9)
+    for k in range(MOST_FEET):
+        timings[k].later, timings[k].lead = 0.0, 0.0
+    for s in range(SLOTS):
+        slot = agent.body.slots[s]
+        todo = bits(slot.weight > 0)
+        while todo:
+            index = lane(slot.motion, lowest(todo))
+            here, rings = slot.motion == index, scene.body.motions[int(index)].rings
+            todo &= ~bits(here)
+            weight = select(here, slot.weight, 0.0)
+            reached = weight  # the weight of this ring and the faster ones
+            for r in range(len(rings)):
+                ring = rings[r]
+                beyond = weight * clamp((pace - ring.speed) * ring.scale, 0.0, 1.0)
+                share, reached = reached - beyond, beyond
+                total += share
+                for k in range(len(ring.landings)):
+                    timings[k].later += share * (ring.landings[k] - scene.rig.legs[k].phase)
+                for k in range(len(ring.leads)):
+                    timings[k].lead += share * (ring.leads[k] - ring.lead)
+    for k in range(MOST_FEET):
+        timings[k].later, timings[k].lead = timings[k].later / total, timings[k].lead / total
