@@ -10,7 +10,7 @@ from .movement import chase, natural
 from .scene import Scene, Work
 from .simd import (
     WIDTH, Flat, Floats, Lanes, Mask, bits, clamp, floor, fraction, gather_pair, has_bit, heading, lane,
-    length, load, lowest, minimum, raised, select, some, splat, store, turn, turn_back, unit, wrap,
+    length, load, lowest, mask_of, minimum, raised, select, some, splat, store, turn, turn_back, unit, wrap,
 )  # fmt: skip
 from .state import FOLLOWED, NOWHERE, ROOT, SLOTS, VELOCITY, Agent
 from .tables import Search
@@ -107,13 +107,21 @@ def _swerve(scene: Scene, agent: Agent, work: Work, playing: Mask) -> None:
 
 
 @inline
-def _keep_footprints(scene: Scene, agent: Agent, playing: Mask) -> None:
-    """Under the clip's feet, so that the state after it takes them over where they are."""
+def _keep_footprints(scene: Scene, agent: Agent, work: Work, playing: Mask) -> None:
+    """Under the clip's feet, once IK has let go, so that the next state takes them over where they are."""
+    alone = mask_of(0)
+    for k in range(SLOTS):
+        alone |= (agent.body.slots[k].weight >= 1) & (
+            abs(agent.body.slots[k].time - agent.body.time) < 2 * work.dt
+        )
+    playing &= alone & (agent.action.aloft >= 1)
     features, row, ahead = scene.body.features, _playing_row(scene, agent, playing), heading(agent.facing)
     for k in range(len(scene.rig.legs)):
         leg, foot = scene.rig.legs[k], agent.feet[k]
         x, y = gather_pair(features.rows, row, features.width, splat(3.0 * k))
-        place = agent.position + raised(turn(Flat(x - leg.ankle_x, y - leg.ankle_y) * agent.size, ahead), 0.0)
+        place = work.moved.position + raised(
+            turn(Flat(x - leg.ankle_x, y - leg.ankle_y) * agent.size, ahead), 0.0
+        )
         for footprint in (foot.start, foot.goal):
             footprint.point = select(playing, place, footprint.point)
 
@@ -124,7 +132,7 @@ def searching(scene: Scene, agent: Agent, work: Work) -> None:
     playing = driven & (agent.body.state >= first_choice)
     if some(playing):
         _swerve(scene, agent, work, playing)
-        _keep_footprints(scene, agent, playing & (work.mode.free > 0))
+        _keep_footprints(scene, agent, work, playing)
     for k in range(len(searches)):
         entered = agent.body.state == searches[k].state
         if some(entered):

@@ -62,7 +62,8 @@ def restride(
     legs, frames = leg_joints(skeleton), len(cycle.motion.pelvis) - 1
     rest, body = skeleton.rest[legs[:, 3]], cycle.motion.sampled(_PHASE * frames)
     own = (_PHASE[:, None] - (stride.landings or (0, 0.5))) % 1
-    rotations, feet = body.rotations, np.empty((len(_PHASE), len(legs), 4))
+    rotations = body.rotations
+    feet: Floats = np.empty((len(_PHASE), len(legs), 4))
     for k, (landing, lift_off) in enumerate(cycle.stances):
         # Each leg keeps its own time, so that it pushes off when the new stride says.
         at = np.interp(own[:, k], [0, stride.duty, 1], [landing, lift_off, landing + 1]) % 1
