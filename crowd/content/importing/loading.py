@@ -40,28 +40,17 @@ def import_character(path: PathLike, overrides: PathLike | None = None) -> tuple
 
 def assemble(own: Repertoire, skin: Skin | None, arm_spread: float, name: str) -> Character:
     """A biped borrows what it lacks from the built-in human. An animal makes do with its own gaits."""
-    skeleton, sole = own.skeleton, find_sole(own.skeleton, skin)
-    gaits = [gait for gait in GAITS if f"{gait}_forward" in own.cycles]
-    if not own.biped or "run" in gaits:
-        gaits = list(dict.fromkeys([*(("walk", "run") if not own.biped else ()), *gaits, "sprint"]))
-    walks = not own.biped or not {"walk", "run"}.isdisjoint(gaits)
-    full = complete(own) if walks else own
-    speeds = _speeds({gait: full.cycles[f"{gait}_forward"].speed for gait in gaits}, stature_of(skeleton))
-
+    skeleton, sole, stature = own.skeleton, find_sole(own.skeleton, skin), stature_of(own.skeleton)
+    full, gaits = _gaits(own)
+    speeds = _speeds({gait: full.speeds[gait] for gait in gaits}, stature)
     motions: dict[str, Clip | BlendSpace] = {**own_clips(own if own.biped else full)}
-    landings: tuple[float, ...] = ()
-    for gait in (gait for gait in GAITS if gait in gaits):
-        top = (
-            speeds["sprint"] if gait in ("run", "sprint") else 1.3 * _breaks_at(speeds, stature_of(skeleton))
-        )
-        # A reversed walk is no walk of its own, and the blend space makes a better one.
-        cycles = {
-            use: cycle for use, cycle in full.cycles.items() if use in own.cycles or "backward" not in use
-        }
-        space = blend_space(Repertoire(skeleton, cycles, full.idles), gait, sole[0], top, landings)
-        motions[gait], landings = space, space.strides[0].landings
+    landings: list[tuple[float, ...]] = [()]
+    for gait in gaits:
+        # A host may lead an agent faster than the tuning would let it go.
+        top = 1.3 * (speeds["sprint"] if gait in ("run", "sprint") else _breaks_at(speeds, stature))
+        motions[gait] = space = blend_space(full, gait, sole[0], top, landings[-1])
+        landings.append(space.strides[0].landings)
     motions |= borrow(skeleton, motions, arm_spread) if own.biped else stand_ins(full, motions)
-    walk = motions["walk"]
     return Character(
         skeleton,
         {name: motions[name] for name in dict.fromkeys([*Character.human().motions, *motions])},
@@ -69,11 +58,24 @@ def assemble(own: Repertoire, skin: Skin | None, arm_spread: float, name: str) -
         make_skin=partial(_skin, skeleton, skin),
         sole=sole,
         sockets=find_sockets(skeleton, skin),
-        landings=dict(zip(LEGS, walk.strides[0].landings, strict=False))
-        if isinstance(walk, BlendSpace)
-        else {},
-        tuning=_first_tuning(speeds, stature_of(skeleton)),
+        landings={} if own.biped else dict(zip(LEGS, landings[1], strict=True)),
+        tuning=_first_tuning(speeds, stature),
     )
+
+
+def _gaits(own: Repertoire) -> tuple[Repertoire, list[str]]:
+    """The cycles to make blend spaces of, and the gaits that are not borrowed."""
+    gaits = {*own.speeds, *(() if own.biped else ("walk", "run"))}
+    if gaits.isdisjoint(("walk", "run")):
+        return own, list(own.speeds)
+    full = complete(own)
+    if "walk_backward" not in own.cycles:  # Each blend space reverses its own.
+        full.drop("walk_backward")
+    if "run" in gaits and "sprint" not in gaits:  # Its own run, quickened, suits it better than another's.
+        gaits.add("sprint")
+        run, usual = full.cycles["run_forward"], _USUAL["sprint"] * stature_of(own.skeleton) ** 0.5
+        full.cycles["sprint_forward"] = run.hurried(float(np.clip(usual / run.speed, 1.3, 2.2)))
+    return full, [gait for gait in GAITS if gait in gaits]
 
 
 def _skin(skeleton: Skeleton, own: Skin | None) -> Skin | None:

@@ -42,10 +42,10 @@ def plant(
         short = shortfall(skeleton, stride, ankles, _STRAIGHTEST)[:-1]
         if short[contacts[:-1]].max() < 0.07 * length:
             break
-    sink = _smooth_cover((short * contacts[:-1]).max(axis=1))
+    sink = smooth_cover((short * contacts[:-1]).max(axis=1))
     stride = stride.moved(-np.append(sink, sink[0])[:, None] * [0, 0, 1])
     # A swinging foot that is out of reach rises instead.
-    rise = _smooth_cover(np.maximum(short - sink[:, None], 0)) * (1 - _smooth_cover(contacts[:-1] * 1.0, 24))
+    rise = smooth_cover(np.maximum(short - sink[:, None], 0)) * (1 - smooth_cover(contacts[:-1] * 1.0, 24))
     ankles[..., 2] += np.concatenate([rise, rise[:1]])
     return replace(reach(skeleton, stride, ankles), duration=share * stride.duration), velocity
 
@@ -82,7 +82,7 @@ def _across_swing(offsets: Floats, slips: Floats, stance: Integers, swing: Integ
     return held - brake * slips[stance[-1]] + brake[::-1] * slips[swing[-1]]
 
 
-def _smooth_cover(values: Floats, parts: int = 10) -> Floats:
+def smooth_cover(values: Floats, parts: int = 10) -> Floats:
     """A smooth periodic curve that is nowhere below `values`, blurred by one in `parts` of the period."""
     shifts = np.arange(-(len(values) // parts), len(values) // parts + 1)
     widened = np.max([np.roll(values, shift, axis=0) for shift in shifts], axis=0)

@@ -10,9 +10,12 @@ from ..quaternions import IDENTITY, about, continuous, inverse, multiply, pitch_
 from ..skeleton import Skeleton
 from .cycles import Cycle
 from .motion import Motion, leg_joints, leg_length
-from .reach import reach
+from .planting import smooth_cover
+from .reach import reach, shortfall
 
 _PHASE = np.linspace(0, 1, CYCLE_FRAMES + 1)
+_STRAIGHTEST = {2: 0.995, 4: 0.97}  # of a standing leg's length, by the number of legs
+_TOES_UP = (0.5, 0.3)  # rad at touchdown, at most: in a walk, and in a run
 
 
 def fit_stride(skeleton: Skeleton, cycle: Cycle, heel: float, least_duty: float) -> Stride:
@@ -22,7 +25,8 @@ def fit_stride(skeleton: Skeleton, cycle: Cycle, heel: float, least_duty: float)
     positions, world = skeleton.to_world(cycle.motion.rotations[:-1], cycle.motion.pelvis[:-1])
     soles = positions[:, legs[:, 3]] - _ball(world[:, legs[:, 2]], rest[:, 2], heel)
     duty = float(np.clip(np.diff(stances).mean(), least_duty, 0.85))
-    own, down = (phase - stances[:, 0]) % 1, cycle.contacts[:-1]
+    sooner = np.maximum(duty - np.diff(stances)[:, 0], 0) / 2  # A short stance grows at both ends.
+    own, down = (phase - stances[:, 0] + sooner) % 1, cycle.contacts[:-1]
 
     # In strides along the way, a standing foot stays at its lead, and a swinging one gains 1.
     along = (soles - rest)[..., :2] @ cycle.velocity / (cycle.speed**2 * cycle.motion.duration) + own
@@ -77,15 +81,25 @@ def restride(
     progress, lift = stride.swing(np.clip((own - stride.duty) / (1 - stride.duty), 0, 1))
     along = stride.speed * duration * (np.subtract(stride.leads or stride.lead, own) + progress)
     soles = rest * [1, stride.width, 0] + vectors(along * np.cos(direction), along * np.sin(direction), lift)
-    feet = _eased(skeleton, feet, lift, stride.speed * duration)
+    feet = _eased(
+        skeleton,
+        feet,
+        lift,
+        stride.speed * duration * min(2 * stride.duty, 1),
+        _TOES_UP[int(stride.duty < 0.5)],
+    )
     ankles = soles + _ball(feet, rest[:, 2], heel) + rotate(feet, skeleton.rest[legs[:, 2]] - rest)
+    # The pelvis sinks smoothly for a standing leg that is too short, where foot IK would do it abruptly.
+    short = shortfall(skeleton, Motion(rotations, pelvis, duration), ankles, _STRAIGHTEST[len(legs)])
+    sink = smooth_cover((short * (own <= stride.duty)).max(axis=1)[:-1])
+    pelvis = pelvis - np.outer(np.append(sink, sink[0]), [0, 0, 1])
     rotations = reach(skeleton, Motion(rotations, pelvis, duration), ankles).rotations
     shins = skeleton.to_world(rotations, pelvis)[1][:, skeleton.parents[legs[:, 2]]]
     rotations[:, legs[:, 2]] = multiply(inverse(shins), feet)
     return Clip(continuous(rotations), pelvis, duration, stride=stride)
 
 
-def _eased(skeleton: Skeleton, feet: Floats, lift: Floats, stride: float) -> Floats:
+def _eased(skeleton: Skeleton, feet: Floats, lift: Floats, stride: float, toes_up: float) -> Floats:
     """Near the ground, a tall or stubby foot pitches less.
 
     Rocking on the heel carries the ankle forward by its height, which must stay a small part of the stride,
@@ -93,7 +107,10 @@ def _eased(skeleton: Skeleton, feet: Floats, lift: Floats, stride: float) -> Flo
     """
     ankle, ball = skeleton.rest[leg_joints(skeleton)[:, 2:].T]
     pitch, (ahead, _, below) = pitch_of(feet), ((ball - ankle) * [1, 1, -1]).T
-    low, high = -np.maximum(2 * np.arctan2(ahead, below), 0.3), (0.014 * stride + 0.002) / ankle[:, 2]
+    low, high = (
+        -np.maximum(2 * np.arctan2(ahead, below), 0.3),
+        np.minimum((0.014 * stride + 0.002) / ankle[:, 2], toes_up),
+    )
     clear = np.clip(lift / ankle[:, 2], 0, 1)
     # Each side of the curve is scaled as a whole, which leaves it no corner.
     most = [np.maximum((side * pitch * (1 - clear)).max(axis=0), 1e-6) for side in (-1, 1)]
