@@ -69,7 +69,9 @@ def _reach(agent: Agent, work: Work, leg: Leg, k: int, base: Vec, rough: int) ->
     # Toes up, it rocks on the heel. Heel up, it turns on the ball.
     pitch = work.pitches[k].value
     if rough:  # where there are edges, the heel may have nothing under it
-        pitch -= maximum(pitch, 0.0) * ramp(foot.hurdle.y, 0.0, 0.03)
+        pitch -= maximum(pitch, 0.0) * ramp(
+            foot.hurdle.y + 0.3 * abs(foot.goal.point.z - foot.start.point.z), 0.0, 0.03
+        )
     rocked = soft_positive(pitch, 0.001 + airborne)
     ball = rotate(pitched(rocked), Vec(-leg.heel, 0.0, leg.z)) + Vec(leg.heel, 0.0, 0.0)
     ball = rotate(ground, ball * size) + (base - work.root.position) + Vec(0.0, 0.0, lift)

@@ -16,6 +16,7 @@ from .tables import value_at
 INTENT_LAG = 0.1  # s
 STIFF_LAG, SOFT_LAG = 0.14, 0.36  # s: for a small offset, and a large one
 FURTHEST = 2.5  # m: the body jumps along with a root that goes further
+LIMP_FADE = 0.8  # s
 TILT_LAG = 0.15  # s
 
 
@@ -41,7 +42,7 @@ def _follow_root(agent: Agent, work: Work, busy: Mask) -> None:
     action.grip = select(climbing, action.grip, approach(action.grip, Vec(0.0, 0.0, 0.0), 0.1, work.easing))
     action.free = mode.free
     action.aloft = clamp(action.aloft + (2 * mode.free - 1) * (work.easing / 0.15), 0.0, 1.0)
-    action.limp = select(mode.movement == RAGDOLL, action.limp, maximum(action.limp - dt / 0.6, 0.0))
+    action.limp = select(mode.movement == RAGDOLL, action.limp, maximum(action.limp - dt / LIMP_FADE, 0.0))
     action.floor, action.movement = select(busy, moved.floor, action.floor), mode.movement
     action.jumps = select(mode.movement == AIR, action.jumps, 0.0)
     left = length(action.offset) + length(action.offset_rate) + length(action.tilt) + length(action.grip)

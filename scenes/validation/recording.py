@@ -12,6 +12,7 @@ from crowd.arrays import Floats, Ids
 from crowd.content import quaternions
 
 FEET = ("left_ankle", "left_toe", "right_ankle", "right_toe")
+GRAZE = 0.014  # m
 Script = Callable[[crowd.Crowd, float], object]
 
 
@@ -66,9 +67,14 @@ class Recording:
         )
 
     def _above_ground(self, points: Floats) -> Floats:
-        """The ground is the floor below a place 0.3 m over each point."""
-        floor = self.people.terrain.height((points + np.array([0, 0, 0.3])).reshape(-1, 3))
-        return points[..., 2] - floor.reshape(points.shape[:-1])
+        """The ground is the floor below a place 0.3 m over each point.
+
+        A point that is just inside a riser is only as deep as that, however high the riser.
+        """
+        around = np.array([(0, 0, 0.3), (GRAZE, 0, 0.3), (-GRAZE, 0, 0.3), (0, GRAZE, 0.3), (0, -GRAZE, 0.3)])
+        floors = self.people.terrain.height((points[..., None, :] + around).reshape(-1, 3))
+        heights = points[..., 2:] - floors.reshape(*points.shape[:-1], -1)
+        return np.where(heights.max(axis=-1) > 0, np.maximum(heights[..., 0], -GRAZE), heights[..., 0])
 
     def pelvis_heights(self) -> Floats:
         return self._above_ground(self.joints("pelvis"))[..., 0]
@@ -80,7 +86,9 @@ class Recording:
         sole = np.repeat(skeleton.rest[joints[1::2]] * (1, 1, 0), 2, axis=0)
         sole[::2, 0] += character.sole[0]
         offsets = (sole - skeleton.rest[joints]) * self.people.state.height[:, None, None] / skeleton.height
-        heights = self._above_ground(self.joints(*FEET) + quaternions.rotate(self.rotations[:, :, joints], offsets))
+        heights = self._above_ground(
+            self.joints(*FEET) + quaternions.rotate(self.rotations[:, :, joints], offsets)
+        )
         return heights.reshape(*heights.shape[:2], 2, 2).min(axis=3)
 
     def foot_error(self) -> Floats:

@@ -1,0 +1,76 @@
+import pickle
+
+import numpy as np
+import pytest
+import pyvista
+
+import crowd
+from crowd import Terrain
+
+
+def test_a_heightfield_is_bilinear_and_indexed_by_y_first():
+    terrain = Terrain.from_heightfield([[0, 1, 2], [10, 11, 16]], spacing=2, corner=(100, 200))
+    found = terrain.height([(100, 200), (101, 200), (100, 201), (103, 201), (90, 190), (500, 500)])
+    np.testing.assert_allclose(found, [0, 0.5, 5, 7.5, 0, 16], atol=1e-5)
+
+
+def test_step_edges_are_exact():
+    terrain = Terrain.stairs((0, 0, 0), (2.9, 0, 1.7), steps=10)
+    edges = np.arange(10) * 0.29
+    for side, first in ((-1e-3, 0), (1e-3, 1)):
+        np.testing.assert_allclose(
+            terrain.height(np.c_[edges + side, 0 * edges]), (np.arange(10) + first) * 0.17, atol=1e-5
+        )
+
+
+def test_a_mesh_from_pyvista_in_any_winding():
+    ball = pyvista.Sphere(radius=5, theta_resolution=90, phi_resolution=90)
+    points = np.random.default_rng(0).uniform(-2, 2, (200, 2))
+    for terrain in (Terrain.from_mesh(ball), Terrain.from_mesh(ball.points, ball.regular_faces[:, ::-1])):
+        np.testing.assert_allclose(terrain.height(points), np.sqrt(25 - (points**2).sum(axis=1)), atol=0.01)
+    grid = pyvista.ImageData(dimensions=(3, 3, 2), spacing=(1, 1, 0.5))
+    assert Terrain.from_mesh(grid).height([(1.2, 0.7)]) == pytest.approx(0.5)
+
+
+def test_one_agent_walks_over_a_bridge_and_another_under_it():
+    people = crowd.Crowd(terrain=Terrain.box((-10, -1, 2.5), (10, 1, 2.7)))
+    people.spawn([(-3, 0, 2.7), (0, -3, 0)], velocity=[(1.3, 0), (0, 1.3)])
+    for _ in range(40):
+        lowest = people.step(0.1).positions[..., 2].min(axis=1)
+        np.testing.assert_allclose(lowest, [2.72, 0.02], atol=0.03)
+    assert people.state.position[1, 1] > 2
+
+
+@pytest.mark.parametrize("speed", [1.3, 7])
+def test_agents_stop_at_walls_and_slide_along_them(speed):
+    people = crowd.Crowd(terrain=Terrain.wall([(3, -90), (3, 90)], thickness=0.02))
+    people.spawn(np.zeros((2, 2)), velocity=speed * np.array([(1, 0), (0.8, 0.6)]), height=1.75)
+    for _ in range(60):
+        assert people.step(0.1).positions[:, 16:, 0].max() < 3.01
+    np.testing.assert_allclose(people.state.position[:, 0], 2.69, atol=0.01)
+    np.testing.assert_allclose(people.state.velocity[:, :2], [(0, 0), (0, 0.6 * speed)], atol=0.02)
+    assert people.describe(0)["substate"] == "idle"
+
+
+def test_water_leaves_the_ground_as_it_is_and_terrains_pickle():
+    terrain = Terrain.from_heightfield([[0, 1], [1, 0]]) + Terrain.water((0, 0, 0), (1, 1, 2))
+    assert terrain.height([(0.5, 0.5)]) == pytest.approx(0.5)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(terrain)).waters, [[(0, 0, 0), (1, 1, 2)]])
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: Terrain.from_heightfield([0, 1]), "2 by 2"),
+        (lambda: Terrain.from_heightfield([[0, np.nan], [0, 0]]), r"heights\[0, 1\]"),
+        (lambda: Terrain.from_heightfield(np.zeros((2, 2)), spacing=0), "spacing"),
+        (lambda: Terrain.from_mesh(np.eye(3), [[0, 1, 3]]), "vertices are 0 to 2"),
+        (lambda: Terrain.from_mesh(np.eye(3), [[0.0, 1, 2]]), "vertex numbers"),
+        (lambda: Terrain.from_mesh(np.eye(3)), "PyVista"),
+        (lambda: Terrain.stairs((0, 0, 0), (0, 0, 1), steps=3), "above each other"),
+        (lambda: Terrain.wall([(0, 0)]), "two different points"),
+    ],
+)
+def test_bad_terrain(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()
