@@ -8,6 +8,8 @@ from .scene import Scene, Work
 from .simd import bits, clamp, lane, length, lowest, select, splat
 from .state import MOST_FEET, SLOTS, Agent
 
+DRIFT = 0.6  # cycles per cycle: a leg changes its place within a stride, and never stalls
+
 
 def leg_timing(scene: Scene, agent: Agent, work: Work) -> None:
     pace, timings, total = natural(length(agent.travel), agent.size), work.stride.legs, splat(1e-9)
@@ -32,4 +34,7 @@ def leg_timing(scene: Scene, agent: Agent, work: Work) -> None:
                 for k in range(len(ring.leads)):
                     timings[k].lead += share * (ring.leads[k] - ring.lead)
     for k in range(MOST_FEET):
-        timings[k].later, timings[k].lead = timings[k].later / total, timings[k].lead / total
+        delay, most = agent.delays[k], DRIFT * work.stride.cadence * work.easing
+        goal = timings[k].later / total
+        delay.cycles = clamp(goal, delay.cycles - most, delay.cycles + most)
+        timings[k].later, timings[k].lead = delay.cycles, timings[k].lead / total

@@ -58,6 +58,12 @@ class Foot(Block):
     hurdle: Flat  # how far the ground rises above the straight way, early (x) and late (y)
 
 
+class Delay(Block):
+    """Of an animal's leg: how much later it lands than in the walk, in cycles."""
+
+    cycles: Lanes
+
+
 class Action(Block):
     """What only the states beyond walking need. An agent that just walks never reads most of it."""
 
@@ -141,3 +147,4 @@ class Agent(Block):
 
     action: Action
     feet: Annotated[Sequence[Foot], MOST_FEET]  # last, since a tile ends after the character's own feet
+    delays: Annotated[Sequence[Delay], MOST_FEET]  # so only four legs have these

@@ -6,13 +6,17 @@ from typing import Annotated
 from cyclopts import Parameter
 
 
-def demo(*, output: Annotated[Path, Parameter(name=("--output", "-o"))] = Path()) -> None:
+def demo(
+    *, output: Annotated[Path, Parameter(name=("--output", "-o"))] = Path(), character: Path | None = None
+) -> None:
     """Turn a simulated corridor into walking people, and write a take and a picture.
 
     Parameters
     ----------
     output
         The folder for demo.npz and demo.png.
+    character
+        A rig or a saved character, in place of the built-in human.
     """
     import crowd
 
@@ -22,7 +26,7 @@ def demo(*, output: Annotated[Path, Parameter(name=("--output", "-o"))] = Path()
     file, picture = output / "demo.npz", output / "demo.png"
     for path in (file, picture):
         crowd.Take.check_target(path)
-    take = crowd.animate(corridor(), progress=True)
+    take = crowd.animate(corridor(), character=character, progress=True)
     take.save(file)
     print(take.report())
     take.save(picture)

@@ -10,7 +10,7 @@ from ..take import Take
 from .scene import Scene
 
 SCENES = ("plaza", "station", "course", "lab")
-_RIGS = (".glb", ".gltf", ".bvh", ".fbx")
+_RIGS = (".glb", ".gltf", ".bvh", ".fbx", ".vrm", ".character")
 
 
 def check_source(name: PathLike) -> None:

@@ -36,7 +36,10 @@ def fit_stride(skeleton: Skeleton, cycle: Cycle, heel: float, least_duty: float)
     progress = _fitted(basis[:, 2:6], (along - leads)[swinging] - basis[:, 6:].sum(axis=1), -0.3, 1.3)
     # A foot leaves and meets the ground at an angle, or else it would scrape.
     least = np.array([0.03, 0, 0, 0, 0, 0.02]) * length * (1 if duty > 0.5 else 4)
-    lift = _fitted(basis[:, 1:7], soles[swinging, 2], least, 2 * length)
+    # All legs share one curve. An animal's is as high as its lowest, or that leg would fold up to its hip.
+    peaks = soles[..., 2].max(axis=0).clip(1e-3)
+    heights = soles[..., 2] * (peaks.min() / peaks if len(legs) > 2 else 1.0)
+    lift = _fitted(basis[:, 1:7], heights[swinging], least, 2 * length)
     track = np.average(soles[..., 1] * np.sign(rest[:, 1]), weights=down)
     four = len(legs) > 2
     return Stride(
