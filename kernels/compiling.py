@@ -13,10 +13,12 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
+import numba
 import numpy as np
 from llvmlite import ir
 from numba import cfunc, config, njit, types
@@ -76,11 +78,13 @@ def _sources(path: Path, found: set[Path]) -> set[Path]:
 @cache
 def _cache_root() -> Path | None:
     """The first folder that can be written to, never inside the installation."""
-    home = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or Path("~/.cache").expanduser()
+    home = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or "~/.cache"
     user = os.getuid() if hasattr(os, "getuid") else 0
-    choices = [Path(home, "crowdgait"), Path(tempfile.gettempdir(), f"crowdgait-{user}")]
-    if config.CACHE_DIR:
-        choices.insert(0, Path(config.CACHE_DIR, "crowdgait"))
+    choices = [Path(config.CACHE_DIR, "crowdgait")] if config.CACHE_DIR else []
+    with suppress(RuntimeError):  # a container's user may have no home,
+        choices.append(Path(home, "crowdgait").expanduser())
+    with suppress(OSError):  # and no temporary folder
+        choices.append(Path(tempfile.gettempdir(), f"crowdgait-{user}"))
     for folder in choices:
         try:
             folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -96,7 +100,8 @@ def _cache_folder(function: Callable[..., None]) -> Path | None:
     root = _cache_root()
     if root is None:
         return None
-    digest = hashlib.sha256(repr((config.BOUNDSCHECK, WIDTH, config.CPU_NAME, str(_FOLDER))).encode())
+    target = config.BOUNDSCHECK, WIDTH, config.CPU_NAME, config.CPU_FEATURES, numba.__version__, sys.version
+    digest = hashlib.sha256(repr((*target, str(_FOLDER))).encode())
     for path in sorted(_sources(Path(function.__code__.co_filename).resolve(), {Path(__file__).resolve()})):
         digest.update(_text(path))
     return root / function.__name__ / digest.hexdigest()[:20]
