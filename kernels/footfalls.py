@@ -99,16 +99,16 @@ def _aim(scene: Scene, agent: Agent, work: Work, k: int, wait: Lanes, lifted: Ma
     leg, foot = scene.rig.legs[k], agent.feet[k]
     goal, swinging = foot.goal, ((foot.swing < 1) | lifted) & (work.mode.free == 0)
     point, yaw = _place(scene, agent, work, leg, wait, _timing(work, leg, k)[1] / work.stride.cadence)
-    point += room_to_pass(
-        point, agent.feet[k ^ 1].goal.point.xy, heading(yaw), leg.side, agent.size * scene.rig.stature
-    )
+    size, other = agent.size * scene.rig.stature, agent.feet[k ^ 1].goal.point.xy
+    around = room_to_pass(point, other, heading(yaw), leg.side, size)
     committed = select(
         lifted, 0.0, ease(foot.swing, 0.45, 0.8) if scene.ground.rough else ease(foot.swing, 0.5, 1.0)
     )
     hips = foot.start.yaw + wrap(agent.facing + agent.twist - foot.start.yaw)
     yaw = hips + wrap(yaw - hips)  # not wrapped, so that the foot keeps turning the same way round
     yaw = mix(clamp(yaw, hips - WIDEST_TURN, hips + WIDEST_TURN), goal.yaw, committed)
-    place, slope = _ground_at(scene, agent, leg, mix(point, goal.point.xy, committed), yaw, swinging)
+    point = mix(point + around, goal.point.xy, committed)
+    place, slope = _ground_at(scene, agent, leg, point, yaw, swinging)
     share = select(lifted, 1.0, 1 - decay(work.dt / (AIM_LAG * (1 - 0.6 * committed))))
     goal.point = select(swinging, mix(goal.point, place, share), goal.point)
     goal.yaw = select(swinging, mix(goal.yaw, yaw, share), goal.yaw)
@@ -116,6 +116,8 @@ def _aim(scene: Scene, agent: Agent, work: Work, k: int, wait: Lanes, lifted: Ma
     if scene.ground.rough:
         hurdle = find_hurdles(scene.ground, leg, foot, heading(goal.yaw), agent.size, swinging)
         foot.hurdle = select(swinging, mix(foot.hurdle, hurdle, share), foot.hurdle)
+        detour = 1.5 * length(place.xy - point) + length(around)
+        foot.detour = select(swinging, maximum(select(lifted, 0.0, foot.detour), detour), foot.detour)
 
 
 @inline
@@ -129,18 +131,29 @@ def _settle(scene: Scene, agent: Agent, work: Work) -> None:
         landing, lead = _timing(work, leg, k)
         own = fraction(agent.phase - landing)
         swinging = moving & (own > stride.duty)
-        foot.lift_off, foot.hurdle = stride.duty, Flat(0.0, 0.0)
+        foot.lift_off, foot.hurdle, foot.detour = stride.duty, Flat(0.0, 0.0), 0.0
         foot.swing = select(swinging, minimum((own - stride.duty) / (1 - stride.duty), 0.999), 1.0)
-        for cycles, footprint in ((splat(0.0), foot.start), (flag(swinging), foot.goal)):
+        for cycles, footprint in ((flag(swinging) - 1, foot.start), (flag(swinging), foot.goal)):
             point, yaw = _place(scene, agent, work, leg, splat(0.0), splat(0.0))
             point += agent.travel * (flag(moving) * (cycles - own + lead) / stride.cadence)
             footprint.point, footprint.slope = _ground_at(scene, agent, leg, point, yaw, everyone)
             footprint.yaw = wrap(yaw)
 
 
+@inline
+def _sense_grade(scene: Scene, agent: Agent, work: Work) -> None:
+    rise, run = splat(0.0), splat(0.15)
+    for k in range(len(scene.rig.legs)):
+        way = agent.feet[k].goal.point - agent.feet[k].start.point
+        rise, run = rise + way.z, run + length(way.xy)
+    felt = angle_of(Flat(run, rise)) * ramp(length(agent.travel), 0.0, 0.3) * (1 - work.mode.free)
+    agent.grade = approach(agent.grade, felt, 0.3, work.easing)
+
+
 def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
     if work.settling:
         _settle(scene, agent, work)
+        _sense_grade(scene, agent, work)
         return
     stride, legs, size = work.stride, scene.rig.legs, agent.size * scene.rig.stature
     hips = agent.facing + agent.twist
@@ -159,11 +172,9 @@ def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
         foot.goal.yaw -= select(planted, excess, 0.0)
         left = wrap(foot.start.yaw - hips)
         foot.start.yaw -= select(planted & ~standing, left - clamp(left, -WIDEST_TRAIL, WIDEST_TRAIL), 0.0)
-        allowed = size * (
-            scene.tuning.tolerance
-            + (0.16 * flag(foot.hurdle.x + foot.hurdle.y > 0.01) if scene.ground.rough else splat(0.0))
-        )
-        need = maximum(length(off - soon) / allowed, abs(askew) * (1 / ASKEW))
+        miss = off - soon  # a stop may end with one foot a little ahead
+        miss = Flat(0.6 * miss.x, miss.y)
+        need = maximum(length(miss) / (size * scene.tuning.tolerance + foot.detour), abs(askew) * (1 / ASKEW))
         need *= 1 + 0.3 * clamp(leg.side * (10 * soon.y + agent.turn_rate), -1.0, 1.0)  # the inner foot leads
         landing, lead = _timing(work, leg, k)
         worst_phase, worst = select(need > worst, landing, worst_phase), maximum(worst, need)
@@ -172,7 +183,7 @@ def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
         strain = maximum(strain, select(standing, 0.45 * ramp(behind / size, 0.03, 0.25), 0.0))
         airborne |= ~standing
     needed = (
-        ((worst > 1) & planted)
+        ((worst > 1 - 0.15 * agent.stepping) & planted)
         | (maximum(speed, length(agent.intent)) > BRISK)
         | (~planted & (stride.share > 0))
     )
@@ -212,10 +223,4 @@ def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
             _aim(scene, agent, work, k, (1 - own) / rate, lifted)
     agent.phase, agent.stepping = fraction(phase + advance), flag((needed | airborne) & planted)
 
-    rise, run = splat(0.0), splat(0.15)
-    for k in range(len(legs)):
-        way = agent.feet[k].goal.point - agent.feet[k].start.point
-        rise, run = rise + way.z, run + length(way.xy)
-    agent.grade = approach(
-        agent.grade, angle_of(Flat(run, rise)) * ramp(speed, 0.0, 0.3) * flag(planted), 0.3, work.dt
-    )
+    _sense_grade(scene, agent, work)

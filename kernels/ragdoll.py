@@ -37,6 +37,14 @@ def _capture(scene: Scene, agent: Agent, doll: Ragdoll, work: Work, starting: Ma
         velocity = agent.velocity + limit((place - mass.velocity) * (1 / work.dt), 12.0) + giving
         mass.velocity = select(second, velocity, select(starting, place, mass.velocity))
         mass.place, mass.first = select(second, place, mass.place), select(second, place, mass.first)
+    # Limbs keep their own motion, but the whole moves as the root did: going limp is no way to gain speed.
+    gained = select(
+        second,
+        mean_velocity(doll) - agent.velocity - action.offset_rate * work.signals.grounded,
+        Vec(0.0, 0.0, 0.0),
+    )
+    for k in range(POINTS):
+        doll.masses[k].velocity -= gained
     for k in range(len(scene.rig.joints)):
         doll.first[k].rotation = select(second, work.joints[k].rotation, doll.first[k].rotation)
     for k in range(2):

@@ -55,6 +55,7 @@ class Foot(Block):
     goal: Footprint
     swing: Lanes  # 0 at lift-off, and 1 from touchdown on
     lift_off: Lanes  # the foot's own phase, when it lifted
+    detour: Lanes  # how far the ground kept it from its place
     hurdle: Flat  # how far the ground rises above the straight way, early (x) and late (y)
 
 

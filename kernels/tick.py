@@ -4,8 +4,8 @@ from .compiling import inline, routine, run_stage
 from .ground import expect, probe
 from .scene import Queue, Scene, Work
 from .simd import (
-    WIDTH, Lanes, claim, count_bits, cycles, finish_streams, has_bit, lane, length, load, lowest, mask_of,
-    prefetch, raised, select, shifted, some, splat, store, store_flags,
+    WIDTH, Lanes, angle_of, claim, count_bits, cycles, finish_streams, has_bit, lane, length, load, lowest,
+    mask_of, prefetch, raised, select, shifted, some, splat, store, store_flags,
 )  # fmt: skip
 from .state import ARRIVING, FACED, FOLLOWED, FORESEEN, SETTLED, SWIM, Agent
 from .visibility import carry, choose_detail
@@ -43,7 +43,13 @@ def _settle(scene: Scene, tile: int, work: Work) -> None:
     z, _ = probe(scene.ground, raised(place, spare.target.z + scene.tuning.step_height), arriving)
     spare.position = select(arriving, raised(place, z), spare.position)
     spare.velocity = select(arriving, raised(velocity, 0.0), spare.velocity)
-    spare.facing = select(arriving & has_bit(spare.control, FACED), spare.target_facing, spare.facing)
+    facing = select(length(velocity) > 0.1, angle_of(velocity), spare.facing)
+    facing = select(has_bit(spare.control, FACED), spare.target_facing, facing)
+    spare.facing, spare.turn_rate = (
+        select(arriving, facing, spare.facing),
+        select(arriving, 0.0, spare.turn_rate),
+    )
+    spare.facing_goal = select(arriving, facing, spare.facing_goal)
     spare.triggers, spare.stepping = 0.0, select(length(spare.velocity.xy) > 0.1, 1.0, 0.0)
 
     work.dt, work.easing, work.settling = 0.0, 1e5, 1

@@ -1,4 +1,4 @@
-"""Tracks for `crowd demo`: two streams of people meet in a corridor, and a social-force model sorts them out."""
+"""Tracks for `crowd demo`: two streams meet in a corridor, and a social-force model sorts them out."""
 
 import numpy as np
 

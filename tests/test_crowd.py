@@ -151,7 +151,7 @@ def test_map_coordinates_lose_nothing():
     near, far = crowd.Crowd(), crowd.Crowd(origin=origin)
     for step in range(60):
         near.follow([(step * 0.02, 0.001)], [0])
-        far.follow([origin[:2] + (step * 0.02, 0.001)], [0])
+        far.follow([np.add(origin[:2], (step * 0.02, 0.001))], [0])
         np.testing.assert_allclose(far.step(DT).positions, near.step(DT).positions, atol=1e-5)
 
 

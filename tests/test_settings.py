@@ -83,7 +83,7 @@ motion = "idle"
         (TWO_STATES.replace("GUARD", "stance == 'croutch'"), "did you mean 'crouch'"),
         (TWO_STATES.replace("GUARD", "false"), "line 7.*never be reached"),
         (TWO_STATES.replace("GUARD", "true").replace('to = "b"', 'to = "c"'), "line 5.*not a state"),
-        (TWO_STATES.replace("GUARD", "true").replace('"idle"', '"idel"'), "line 3.*did you mean 'idle'"),
+        (TWO_STATES.replace("GUARD", "true").replace('"idle"', '"idly"'), "line 3.*did you mean 'idle'"),
         ('\n\n[states.sit]\nmotion = "idle"', "line 3.*never be reached"),
         ('[[transitions]]\nto = "roll"\nwhen = "true"\n[[transitions]]\nto = "roll"\nwhen = "rol"', "line 6"),
         ('[states.roll]\nmodel = "fly"', "line 2"),

@@ -97,7 +97,7 @@ class Recording:
         return np.maximum(np.where(self.contacts, heights, 0), -heights).max(axis=(0, 2))
 
     def slide(self) -> Floats:
-        """The way made by the stillest point of the feet, against that of the pelvis, while a foot is down."""
+        """The way made by the feet's stillest point, against that of the pelvis, while a foot is down."""
         feet, pelvis = (
             np.linalg.norm(np.diff(self.joints(*roles)[..., :2], axis=0), axis=3)
             for roles in (FEET, ["pelvis"])

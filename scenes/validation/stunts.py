@@ -47,9 +47,16 @@ def _pool() -> Terrain:
 _HALT, _MANTLE, _GET_UP = _go(0), _fire("mantle"), _fire("get_up")
 _TUNNEL = Terrain.box((1, -6, 1.3), (3, 6, 1.5))
 STUNTS = {
-    "crouch": Stunt(("crouch.walk",), 6.5, {0.2: _ask(stance="crouch"), 0.5: _go(1), 2.5: _ask(stance="stand"), 4.6: _HALT}, _TUNNEL),
+    "crouch": Stunt(
+        ("crouch.walk",),
+        6.5,
+        {0.2: _ask(stance="crouch"), 0.5: _go(1), 2.5: _ask(stance="stand"), 4.6: _HALT},
+        _TUNNEL,
+    ),
     "jump": Stunt(("airborne.jump", "airborne.light_landing"), 3, {0.2: _fire("jump")}),
-    "running jump": Stunt(("airborne.leap", "locomotion.run"), 5.5, {0.3: _fire("jump"), 2: _HALT}, speed=4.5),
+    "running jump": Stunt(
+        ("airborne.leap", "locomotion.run"), 5.5, {0.3: _fire("jump"), 2: _HALT}, speed=4.5
+    ),
     "heavy landing": Stunt(("airborne.fall", "airborne.heavy_landing"), 4, {0.8: _HALT}, _block(2), 3.2, 1.3),
     "rolling landing": Stunt(("airborne.fall", "roll"), 5.5, {2: _HALT}, _block(3), 3.2, 2),
     "roll": Stunt(("roll",), 4.5, {0.2: _fire("roll"), 2: _HALT}, speed=1.3),
@@ -59,17 +66,26 @@ STUNTS = {
     "high mantle": Stunt(("mantle.high",), 4.5, {0.2: _MANTLE}, _block(1.6), 0.4),
     "climb": Stunt(("mantle.climb", "mantle.pull_up"), 5, {0.2: _MANTLE}, _block(2.05), 0.4),
     "hang": Stunt(
-        ("mantle.leap", "mantle.hang.moving", "mantle.pull_up"), 8,
-        {0.2: _MANTLE, 1.5: _go(0, 1), 3: _HALT, 3.5: _MANTLE}, _block(2.5), 0.4,
+        ("mantle.leap", "mantle.hang.moving", "mantle.pull_up"),
+        8,
+        {0.2: _MANTLE, 1.5: _go(0, 1), 3: _HALT, 3.5: _MANTLE},
+        _block(2.5),
+        0.4,
     ),
     "drop": Stunt(("mantle.hang", "airborne.drop"), 4.5, {0.2: _MANTLE, 2: _fire("drop")}, _block(2.5), 0.4),
     "trip": Stunt(("ragdoll", "get_up"), 7.5, {0.2: _fire("ragdoll"), 0.3: _HALT, 3: _GET_UP}, speed=3),
-    "shove": Stunt(("ragdoll", "get_up.back"), 7.5, {0.2: _fire("ragdoll", impulse=(-2.5, 0, 0)), 3: _GET_UP}),
-    "long fall": Stunt(("airborne.flail", "ragdoll", "get_up"), 10, {1.5: _HALT, 5.5: _GET_UP}, _block(8), 3.2, 2),
+    "shove": Stunt(
+        ("ragdoll", "get_up.back"), 7.5, {0.2: _fire("ragdoll", impulse=(-2.5, 0, 0)), 3: _GET_UP}
+    ),
+    "long fall": Stunt(
+        ("airborne.flail", "ragdoll", "get_up"), 10, {1.5: _HALT, 5.5: _GET_UP}, _block(8), 3.2, 2
+    ),
     "swim": Stunt(("swim.stroke", "locomotion.walk"), 15.5, {13.5: _HALT}, _pool(), 0, 1.3),
-    "downed": Stunt(("downed.crawl", "get_up"), 7.5, {0.2: _fire("down"), 1.5: _go(1), 4: _HALT, 4.4: _GET_UP}),
+    "downed": Stunt(
+        ("downed.crawl", "get_up"), 7.5, {0.2: _fire("down"), 1.5: _go(1), 4: _HALT, 4.4: _GET_UP}
+    ),
     "ride": Stunt(("mounted", "airborne"), 4.5, {0.2: lambda people: people.ride((0.3, 0, 1.4)), 1.8: _HALT}),
-}  # fmt: skip
+}
 
 
 def perform(rig: Rig, stunt: Stunt, *, rate: int = 60, count: int = 6) -> Recording:
@@ -89,9 +105,14 @@ def overlays(rig: Rig, *, rate: int = 60) -> Recording:
     names = people.graph.overlays
     people.spawn(np.zeros((len(names), 2)), velocity=(1.3, 0))
     orders = {
-        0.5: _ask(overlay=names), 1.5: _ask(rotation="aiming", look=0.8), 2.5: _fire("reload"), 2.6: _fire("wave"),
-        5: _ask(overlay=np.roll(names, 1)), 6: _ask(rotation="velocity", look=None), 7: _ask(overlay=None),
-    }  # fmt: skip
+        0.5: _ask(overlay=names),
+        1.5: _ask(rotation="aiming", look=0.8),
+        2.5: _fire("reload"),
+        2.6: _fire("wave"),
+        5: _ask(overlay=np.roll(names, 1)),
+        6: _ask(rotation="velocity", look=None),
+        7: _ask(overlay=None),
+    }
     steps = {round(time * rate): order for time, order in orders.items()}
     return rig.record(people, lambda p, t: steps.get(round(t * rate), len)(p), 8, rate=rate)
 
