@@ -13,6 +13,7 @@ def test_viewer(benchmark: Any, monkeypatch: pytest.MonkeyPatch, view: str) -> N
     if not graphics().software:
         pytest.skip("needs Mesa, which can be told to draw nothing")
     monkeypatch.setenv("GALLIUM_NOOP", "1")
-    _, step, frame = benchmark.pedantic(viewer.measure, viewer.VIEWS[view], rounds=1)
+    _, step, culled, frame = benchmark.pedantic(viewer.measure, viewer.VIEWS[view], rounds=1)
     benchmark.extra_info["steps_per_frame"] = frame / step
+    benchmark.extra_info["culled_steps_per_frame"] = frame / culled
     assert frame <= 2 * step

@@ -20,34 +20,38 @@ VIEWS = {  # eye, at
 }
 
 
-def measure(eye: tuple[float, ...], at: tuple[float, ...], threads: int = 1) -> tuple[int, float, float]:
-    """Agents posed, and the median seconds of a step and of the viewer's frame."""
+def measure(eye: tuple[float, ...], at: tuple[float, ...]) -> tuple[int, float, float, float]:
+    """Agents posed, and the median seconds of the reference step, of the culled one, and of the frame."""
     from crowd.viewer import Viewer
 
-    scene, times = ReferenceScene(AGENTS, threads=threads), []
-    camera = crowd.Camera(eye=eye, at=at, fov_deg=40)
+    reference, scene = (ReferenceScene(AGENTS, threads=1) for _ in range(2))
+    camera, clocks = crowd.Camera(eye=eye, at=at, fov_deg=40), []
     with Viewer(scene.people, camera=camera, off_screen=True, panels=True) as viewer:
-        viewer._session.stage.actor.triangles = 2e7
+        viewer._session.stage.actor.triangles = 2e7  # as on a GPU
         for _ in range(FRAMES):
+            reference.steer()
             scene.steer()
             started = time.perf_counter()
+            reference.people.step(1 / RATE)
+            between = time.perf_counter()
             pose = scene.people.step(1 / RATE, viewer.camera)
             stepped = time.perf_counter()
             viewer.update(pose)
             viewer._session.prepare(repose=False)
             viewer.plotter.render_window.Render()
-            times.append((stepped - started, time.perf_counter() - stepped))
-    step, frame = np.median(times[FRAMES // 4 :], axis=0)
-    return int(pose.posed.sum()), step, frame
+            clocks.append((started, between, stepped, time.perf_counter()))
+    step, culled, frame = np.median(np.diff(clocks)[FRAMES // 4 :], axis=0)
+    return int(pose.posed.sum()), step, culled, frame
 
 
 def main() -> None:
     os.environ["GALLIUM_NOOP"] = "1"
-    print(f"{AGENTS:,} agents, one thread")
-    print(f"{'view':14}{'posed':>7}{'step, ms':>10}{'viewer, ms':>12}{'ratio':>7}")
+    print(f"{AGENTS:,} agents on one thread; times in ms")
+    print(f"{'view':14}{'posed':>7}{'viewer':>8}{'step':>7}{'ratio':>7}{'culled step':>13}{'ratio':>7}")
     for name, view in VIEWS.items():
-        posed, step, frame = measure(*view)
-        print(f"{name:14}{posed:7}{1e3 * step:10.2f}{1e3 * frame:12.2f}{frame / step:7.2f}")
+        posed, step, culled, frame = measure(*view)
+        against = f"{1e3 * step:7.2f}{frame / step:7.2f}{1e3 * culled:13.2f}{frame / culled:7.2f}"
+        print(f"{name:14}{posed:7}{1e3 * frame:8.2f}{against}")
 
 
 if __name__ == "__main__":

@@ -13,9 +13,9 @@ RADIUS = 4.0  # m
 
 
 def build(**options: Any) -> Scene:
-    y, x = np.mgrid[-40:40:0.5, -40:40:0.5]
+    y, x = np.mgrid[-40:40:0.8, -40:40:0.8]
     swells = 0.3 * (1 + np.sin(0.55 * x) * np.cos(0.45 * y)) * np.clip((36 - np.hypot(x, y)) / 12, 0, 1)
-    people = crowd.Crowd(terrain=crowd.Terrain.from_heightfield(swells, 0.5, (-40, -40)), **options)
+    people = crowd.Crowd(terrain=crowd.Terrain.from_heightfield(swells, 0.8, (-40, -40)), **options)
     overlays = [name for name in OVERLAYS if name in people.graph.overlays] or ["default"]
     centres = 18 * np.exp(2j * np.pi * np.arange(len(overlays)) / 5) * (np.arange(len(overlays)) > 0)
     people.spawn(np.column_stack([centres.real, centres.imag - RADIUS]), velocity=(1.4, 0))

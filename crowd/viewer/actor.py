@@ -109,7 +109,7 @@ class CrowdActor:
             "//VTK::Light::Impl", True, "//VTK::Light::Impl\ndiscard;", False
         )
         self._marker.PickableOff()
-        self._actors = [self._marker, *(actor for batch in self._batches for actor in batch.actors)]
+        self._actors = [self._marker, *(batch.actor for batch in self._batches)]
         for actor in self._actors:
             self._renderer.AddActor(actor)
         self._observer = self._renderer.AddObserver("StartEvent", lambda *_: self.arrange())
@@ -205,9 +205,9 @@ class CrowdActor:
     def _add_prop(self, name: str) -> None:
         shape = held(self.skeleton, name, self._sockets)
         batch = self._holders[name] = shape and Batch(self.skeleton, shape, shape if self._ground else None)
-        for actor in batch.actors if batch else ():
-            self._actors.append(actor)
-            self._renderer.AddActor(actor)
+        if batch:
+            self._actors.append(batch.actor)
+            self._renderer.AddActor(batch.actor)
 
     def _fill(self, batch: Batch, rows: Integers) -> Floats:
         if not len(rows) and not batch.count:

@@ -4,6 +4,7 @@ The GPU gets each joint's position and quaternion as the pose has them, so the C
 """
 
 import math
+from dataclasses import fields, replace
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -18,6 +19,7 @@ from vtkmodules.vtkRenderingCore import vtkGlyph3DMapper, vtkTexture
 
 from ..arrays import Floats, Integers
 from ..content.skeleton import Skeleton
+from ..content.skin import Skin
 from ..engine.threads import call
 from ..kernels.drawing import Packing, Vectors, pack
 from .shapes import Shape, normals
@@ -27,17 +29,16 @@ GROUND_COLOR = "vec3(0.855, 0.845, 0.825)"
 _WIDTH = 2048  # texels
 _EVERYWHERE = 1e7  # m: bounds that VTK never culls, since it cannot know where the shader puts a vertex
 # GCMCMatrix is always the identity, but VTK reports an error if a shader does not use it.
-_BODY = """
-vec3 place, normal;
+_MAIN = f"""
+vec3 place, normal, shade;
 skinVertex(MCDCMatrix, place, normal);
+if (gl_VertexID < FIRST_SHADOW) {{
+  shade = bodyColor(normal, MCDCMatrix);
+}} else {{
+  place = shadowOf(place, normal);
+  shade = lit({GROUND_COLOR}, skylight(normal));
+}}
 vec4 vertex = GCMCMatrix * vec4(place, 1.0);
-vec3 shade = bodyColor(normal, MCDCMatrix);
-"""
-_SHADOW = f"""
-vec3 place, normal;
-skinVertex(MCDCMatrix, place, normal);
-vec4 vertex = GCMCMatrix * vec4(shadowOf(place, normal), 1.0);
-vec3 shade = lit({GROUND_COLOR}, skylight(normal));
 """
 _SPARE = "if (texel(agentTexels, 3 * gl_InstanceID).x == 0.0) gl_Position = vec4(2.0, 2.0, 2.0, 1.0);"
 
@@ -89,12 +90,18 @@ class Texels:
         return self._memory.reshape(-1)[:size].reshape(shape)
 
 
+def _joined(first: Skin, second: Skin) -> Skin:
+    second = replace(second, triangles=second.triangles + len(first.vertices))
+    return Skin(
+        *(np.concatenate([getattr(first, each.name), getattr(second, each.name)]) for each in fields(Skin))
+    )
+
+
 class Batch:
     """The agents at one level of detail. Their shadows are cast by the shape `shadow`, if there is one."""
 
     def __init__(self, skeleton: Skeleton, shape: Shape, shadow: Shape | None) -> None:
         self._joints = shape.joints
-        self._surface = shape.surface
         self._texels = {"rest": Texels(3), "agent": Texels(4), "position": Texels(3), "rotation": Texels(4)}
         self._texels["rest"].edit(len(shape.joints), 3)[:] = skeleton.rest[shape.joints]
         self._instances = pv.PolyData()
@@ -103,11 +110,10 @@ class Batch:
             for name, width in [("position", 3), ("rotation", 4)][: 1 + shape.surface]
         }
         self.count = self._room = 0
-        self.actors = [self._actor(shape, _BODY)] + ([self._actor(shadow, _SHADOW)] if shadow else [])
-        self.cost = len(shape.skin.triangles) + (len(shadow.skin.triangles) if shadow else 0)  # per agent
+        skin = _joined(shape.skin, shadow.skin) if shadow else shape.skin
+        self.actor, self.cost = self._actor(shape, skin), len(skin.triangles)  # per agent
 
-    def _actor(self, shape: Shape, code: str) -> Any:
-        skin = shape.skin
+    def _actor(self, shape: Shape, skin: Skin) -> Any:
         order = np.argsort(-skin.weights * shape.surface, axis=1, kind="stable")
         texels = Texels(4)
         vertices = texels.edit(len(skin.vertices), 5, 4)
@@ -135,17 +141,17 @@ class Batch:
             "WIDTH": _WIDTH,
             "JOINTS": len(shape.joints),
             "INFLUENCES": np.count_nonzero(skin.weights, axis=1).max(),
-            "SURFACE": int(self._surface),
+            "SURFACE": int(shape.surface),
+            "FIRST_SHADOW": len(shape.skin.vertices),
         }
         header = "".join(f"#define {name} {value}\n" for name, value in constants.items())
-        for stage, tag, text in (
-            ("Vertex", "Glyph::Dec", "//VTK::Glyph::Dec\n" + header + shader("light") + shader("skinning")),
-            ("Vertex", "Glyph::Impl", code),
-            ("Vertex", "Color::Impl", "vertexColorVSOutput = vec4(shade, 1.0);"),
-            ("Vertex", "PositionVC::Impl", "//VTK::PositionVC::Impl\n" + _SPARE),
+        for tag, text in (
+            ("Glyph::Dec", "//VTK::Glyph::Dec\n" + header + shader("light") + shader("skinning")),
+            ("Glyph::Impl", _MAIN),
+            ("Color::Impl", "vertexColorVSOutput = vec4(shade, 1.0);"),
+            ("PositionVC::Impl", "//VTK::PositionVC::Impl\n" + _SPARE),
         ):
-            replace = getattr(actor.GetShaderProperty(), f"Add{stage}ShaderReplacement")
-            replace(f"//VTK::{tag}", True, text, False)
+            actor.GetShaderProperty().AddVertexShaderReplacement(f"//VTK::{tag}", True, text, False)
         return actor
 
     def fill(self, rows: Integers, positions: Vectors, rotations: Vectors) -> Floats:
@@ -154,11 +160,10 @@ class Batch:
         point, how much it is stretched across and up)."""
         count = self.count = len(rows)
         # VTK rebuilds all instances when their number changes, so a few are kept spare, with a scale of 0.
-        if not count <= self._room <= count + count // 8 or not count:
-            self._room = count + count // 16
+        if not count <= self._room <= count + count // 8 + 2 or not count:
+            self._room = count + count // 16 + (count > 8)
             self._instances.points = np.zeros((self._room, 3), np.float32)
-            for actor in self.actors:
-                actor.SetVisibility(count > 0)
+            self.actor.SetVisibility(count > 0)
         for (name, job), source in zip(self._jobs.items(), (positions, rotations), strict=False):
             job.rows, job.packed_out = rows, self._texels[name].edit(self._room, len(self._joints), job.width)
             call(pack, source, job)
