@@ -21,7 +21,7 @@ VIEWS = {  # eye, at
 
 
 def measure(eye: tuple[float, ...], at: tuple[float, ...]) -> tuple[int, float, float, float]:
-    """Agents posed, and the median seconds of the reference step, of the culled one, and of the frame."""
+    """Agents posed, and the median CPU seconds of the reference step, of the culled one, and of the frame."""
     from crowd.viewer import Viewer
 
     reference, scene = (ReferenceScene(AGENTS, threads=1) for _ in range(2))
@@ -31,22 +31,22 @@ def measure(eye: tuple[float, ...], at: tuple[float, ...]) -> tuple[int, float, 
         for _ in range(FRAMES):
             reference.steer()
             scene.steer()
-            started = time.perf_counter()
+            started = time.process_time()
             reference.people.step(1 / RATE)
-            between = time.perf_counter()
+            between = time.process_time()
             pose = scene.people.step(1 / RATE, viewer.camera)
-            stepped = time.perf_counter()
+            stepped = time.process_time()
             viewer.update(pose)
             viewer._session.prepare(repose=False)
             viewer.plotter.render_window.Render()
-            clocks.append((started, between, stepped, time.perf_counter()))
+            clocks.append((started, between, stepped, time.process_time()))
     step, culled, frame = np.median(np.diff(clocks)[FRAMES // 4 :], axis=0)
     return int(pose.posed.sum()), step, culled, frame
 
 
 def main() -> None:
     os.environ["GALLIUM_NOOP"] = "1"
-    print(f"{AGENTS:,} agents on one thread; times in ms")
+    print(f"{AGENTS:,} agents on one thread; CPU time in ms")
     print(f"{'view':14}{'posed':>7}{'viewer':>8}{'step':>7}{'ratio':>7}{'culled step':>13}{'ratio':>7}")
     for name, view in VIEWS.items():
         posed, step, culled, frame = measure(*view)

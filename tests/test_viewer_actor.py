@@ -82,7 +82,7 @@ def test_gpu_skinning_matches_cpu_skinning(plotter):
 def test_detail_falls_with_distance_and_every_level_draws(plotter):
     actor = CrowdActor(plotter, SKELETON)
     pose = poses(
-        [(5 - d, y * d) for d, y in ((5, -0.25), (12, -0.1), (40, 0), (130, 0.1), (400, 0.2), (-9, 0))]
+        [(5 - d, y * d) for d, y in ((5, -0.25), (12, -0.1), (28, 0), (65, 0.1), (400, 0.2), (-9, 0))]
     )
     actor.update(pose)
     image = covered(picture(plotter))
