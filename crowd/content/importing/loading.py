@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ...files import PathLike
+from ...graph.tuning import Tuning
 from ..character import LEGS, Character, stature_of
 from ..clip import BlendSpace, Clip
 from ..skeleton import Skeleton
@@ -59,7 +60,7 @@ def assemble(own: Repertoire, skin: Skin | None, arm_spread: float, name: str) -
         sole=sole,
         sockets=find_sockets(skeleton, skin),
         landings={} if own.biped else dict(zip(LEGS, landings[1], strict=True)),
-        tuning=_first_tuning(speeds, stature),
+        tuning=_first_tuning(speeds, stature, np.inf if own.biped else _braking(full)),
     )
 
 
@@ -98,15 +99,22 @@ def _breaks_at(speeds: dict[str, float], stature: float) -> float:
     return float(np.clip(_BREAKS_AT * stature**0.5, 1.08 * speeds["walk"], 0.92 * speeds["run"]))
 
 
-def _first_tuning(speeds: dict[str, float], stature: float) -> str:
+def _braking(animal: Repertoire) -> float:
+    """It takes a stride to stop [m/s^2]: four legs need that long to find another order."""
+    run = animal.cycles["run_forward"]
+    return max(run.speed / run.motion.duration, 1.0)
+
+
+def _first_tuning(speeds: dict[str, float], stature: float, hardest_braking: float) -> str:
     """A requested gait goes at the speed of its clip, and gaits change between those speeds."""
     walk, run, sprint, crouch = (speeds[gait] for gait in GAITS)
     changes = np.array([0, _breaks_at(speeds, stature), (run + sprint) / 2, sprint]) / stature**0.5
     keys = [*changes, max(changes[-1], sprint, 1.4 * crouch, _USUAL["sprint"]) + 1]
+    braking = np.minimum(Tuning().models["stand"].braking.outputs, hardest_braking)
     upright = f"walk = {walk:.3f}\nrun = {run:.3f}\nsprint = {sprint:.3f}\n"
     return (
-        f"[movement.stand]\n{upright}\n[movement.air]\n{upright}\n"
+        f"[movement.stand]\n{upright}braking = {braking.round(2).tolist()}\n\n[movement.air]\n{upright}\n"
         f"[movement.crouch]\nwalk = {crouch:.3f}\nrun = {1.4 * crouch:.3f}\nsprint = {1.4 * crouch:.3f}\n\n"
         f"[gait_curve]\nspeed = {np.round(keys, 3).tolist()}\ngait = [0, 1, 2, 3, 3]\n\n"
-        f"[stop_deceleration_curve]\ntime = [0, 0.15, 0.8, {max(1.7, sprint / 2.5):.2f}]\n"
+        f"[stop_deceleration_curve]\ntime = [0, 0.15, 0.8, {max(1.7, 1.2 * sprint / braking[0]):.2f}]\n"
     )

@@ -112,7 +112,7 @@ def _eased(skeleton: Skeleton, feet: Floats, lift: Floats, stride: float, toes_u
     pitch, (ahead, _, below) = pitch_of(feet), ((ball - ankle) * [1, 1, -1]).T
     low, high = (
         -np.maximum(2 * np.arctan2(ahead, below), 0.3),
-        np.minimum((0.014 * stride + 0.002) / ankle[:, 2], toes_up),
+        np.minimum((0.02 * stride + 0.002) / ankle[:, 2], toes_up),
     )
     clear = np.clip(lift / ankle[:, 2], 0, 1)
     # Each side of the curve is scaled as a whole, which leaves it no corner.
