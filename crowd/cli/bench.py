@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.table import Table
 
 if TYPE_CHECKING:
+    from ..bench.peers.comparing import Comparison
     from ..bench.speed import Timing
 
 Numbers = Annotated[list[int] | None, Parameter(consume_multiple=True, negative=())]
@@ -24,6 +25,8 @@ def bench(
     threads: Numbers = None,
     character: Path | None = None,
     goals: Switch = False,
+    peers: Switch = False,
+    plot: Path | None = None,
     json: Switch = False,
 ) -> int:
     """Time the reference scene, beside a plain numba port (the yardstick) in the same run.
@@ -38,12 +41,18 @@ def bench(
         A rig or a saved character, in place of the built-in human.
     goals
         Measure every speed goal instead, and exit with 1 if one is missed. Takes a few minutes.
+    peers
+        Also time a two-clip blend in MuJoCo, upc-pymotion, three.js and Panda3D, where installed.
+        Exit with 1 if one gives other joint positions than ours.
+    plot
+        Draw time against agents and threads, in this .png, .svg or .pdf file.
     json
         Print JSON in place of tables.
     """
     from .. import checks
     from ..bench import goals as targets
-    from ..bench import speed
+    from ..bench import plotting, speed
+    from ..bench.peers.comparing import compare
     from ..content.character import Character
     from ..engine.threads import usable_cores
     from ..kernels.simd import WIDTH
@@ -52,17 +61,23 @@ def bench(
     crews = [checks.whole("--threads", n, low=1, high=1024) for n in threads or sorted({1, usable_cores()})]
     if goals and (agents or threads or character):
         raise ValueError("--goals chooses its own cases; leave out --agents, --threads and --character")
+    if peers and character:
+        raise ValueError("--peers compares on the built-in human; leave out --character")
+    if plot:
+        plotting.check_target(plot)
     body = None if character is None else Character.load(character)
     timings: list[Timing] = []
     with Console(stderr=True).status("Timing"):
         reached = targets.goals(timings.append) if goals else []
         for size, crew in [] if goals else [(size, crew) for size in sizes for crew in crews]:
             timings.append(speed.measure(lambda n, t: speed.Case(n, t, character=body), size, crew))
+        compared = compare(sizes if peers else ())
 
     machine = {"processor": _processor(), "cores": usable_cores(), "vector_width": WIDTH}
     if json:
         found = [goal._asdict() | {"met": goal.met} for goal in reached]
         report = {"format_version": 1, **machine, "timings": list(map(asdict, timings)), "goals": found}
+        report |= {"peers": list(map(asdict, compared.results)), "peers_left_out": compared.left_out}
         print(json_module.dumps(report, indent=2))
     else:
         print("{processor}, {cores} cores, vectors of {vector_width} floats".format(**machine))
@@ -72,7 +87,10 @@ def bench(
             for g in reached
         ]
         _print(("goal", "measured", "must", "aim", "met"), rows)
-    return int(not all(goal.met for goal in reached))
+        _print_peers(compared)
+    if plot:
+        plotting.plot(plot, timings, compared.results, title="{processor}, {cores} cores".format(**machine))
+    return int(not all([*(goal.met for goal in reached), *(peer.agrees for peer in compared.results)]))
 
 
 def _processor() -> str:
@@ -101,3 +119,14 @@ def _print_timings(timings: list["Timing"]) -> None:
     shown = [timing for timing in timings if timing.case == "reference"]
     rows = [(stage, *(f"{t.stages_ns[stage]:.1f}" for t in shown)) for stage in shown[0].stages_ns]
     _print(("ns/agent by stage", *(f"{t.agents:,}/{t.threads}" for t in shown)), rows)
+
+
+def _print_peers(compared: "Comparison") -> None:
+    formats = "{library} {version}|{agents:,}|{ns_per_agent:,.0f}|{times_ours:,.0f}"
+    rows = [
+        (*formats.format(**asdict(r)).split("|"), f"{r.error_m * 1e3:.3f}", "yes" if r.agrees else "NO")
+        for r in compared.results
+    ]
+    _print(("two clips, one thread", "agents", "ns/agent", "times ours", "mm apart", "agrees"), rows)
+    for name, reason in compared.left_out.items():
+        print(name, reason)
