@@ -14,10 +14,11 @@ SLOPE_SINK = 0.05  # and on a slope
 def additives(scene: Scene, agent: Agent, work: Work) -> None:
     work.curves.foot_ik *= ease(work.fade.value, 1.0, 0.0)
     drivers, rig = work.drivers, scene.rig
+    afoot = ease(agent.action.aloft, 1.0, 0.0)  # an action puts the hands exactly, whoever performs it
     drivers.twist, drivers.look_yaw, drivers.look_pitch = agent.twist, agent.gaze.x, agent.gaze.y
     drivers.closeness, drivers.posture, drivers.slope = (
-        agent.tuck,
-        agent.posture,
+        agent.tuck * afoot,
+        agent.posture * afoot,
         maximum(agent.grade, -0.3 * agent.grade),
     )
     lean = agent.lean
@@ -31,7 +32,7 @@ def additives(scene: Scene, agent: Agent, work: Work) -> None:
         * work.curves.pelvis.z
     )
 
-    swing = (1 + SWING_RANGE * agent.arm_swing) * (1 - SWING_LOST * agent.tuck)
+    swing = (1 + SWING_RANGE * agent.arm_swing * afoot) * (1 - SWING_LOST * drivers.closeness)
     for joint in rig.shoulders:
         q = work.local[joint].rotation
         work.local[joint].rotation = Quat(q.x, q.y * swing, q.z, q.w)

@@ -3,10 +3,10 @@
 from .compiling import inline
 from .scene import Reach, Scene, Work
 from .simd import (
-    Lanes, Quat, Vec, arc, clamp, copysign, dot, ease, formula, inverse, length, maximum, minimum, mix,
-    ramp, rotate, select, soft_positive, some, splat, sqrt, unit, yaw,
+    Lanes, Quat, Vec, arc, clamp, copysign, dot, ease, flag, formula, inverse, length, maximum, minimum,
+    mix, ramp, rotate, select, soft_positive, some, splat, sqrt, unit, yaw,
 )  # fmt: skip
-from .state import Agent
+from .state import MANTLE, Agent
 from .tables import Bone, Leg
 
 
@@ -51,6 +51,8 @@ def _solve(agent: Agent, work: Work, leg: Leg, k: int, drop: Lanes, weight: Lane
     joints, reach = work.joints, work.reaches[k]
     hip, a, b = joints[leg.hip], leg.thigh.length, leg.shin.length
     way = reach.ankle + Vec(0.0, 0.0, drop) - hip.position
+    above_hip = soft_positive(way.z + 0.1 * (a + b) * agent.size, 0.05)  # where the knee would flip
+    way -= Vec(0.0, 0.0, above_hip * work.curves.foot_ik)
     span, swing = length(way), agent.feet[k].swing
     leaving = ramp(agent.action.aloft, 0.0, 0.3) * agent.action.free * work.curves.foot_ik
     free = maximum(4 * swing * (1 - swing), leaving)  # a foot in the air may fall short
@@ -60,7 +62,9 @@ def _solve(agent: Agent, work: Work, leg: Leg, k: int, drop: Lanes, weight: Lane
 
     # The clip's own thigh gives the plane of the knee, which follows the foot's turn half-way.
     plane = yaw(0.5 * reach.turn) @ hip.rotation @ inverse(_down(leg.thigh))
-    plane = arc(rotate(plane, Vec(0.0, 0.0, -1.0)), way) @ plane
+    pointing = rotate(plane, Vec(0.0, 0.0, -1.0))
+    by_way_of = pointing + Vec(0.0, 0.0, -2 * work.curves.foot_ik)  # so that the two are never opposed
+    plane = arc(by_way_of, way) @ arc(pointing, by_way_of) @ plane
     thigh = plane @ _hinge((span * span + (a * a - b * b)) / (span * (2 * a)), -leg.bend) @ _down(leg.thigh)
     shin = plane @ _hinge((span * span + (b * b - a * a)) / (span * (2 * b)), leg.bend) @ _down(leg.shin)
     hip.rotation = toward(hip.rotation, thigh, weight)
@@ -71,8 +75,11 @@ def _solve(agent: Agent, work: Work, leg: Leg, k: int, drop: Lanes, weight: Lane
 
 @inline
 def _keep_above_floor(agent: Agent, work: Work, leg: Leg, reach: Reach, drop: Lanes) -> Lanes:
-    """A landing sinks the body, but must not sink feet that are still the clip's. Returns the weight."""
-    share, sunk = work.curves.foot_ik, maximum(-agent.action.offset.z, 0.0)
+    """A landing or a low ledge sinks the body, but must not sink the clip's feet. Returns the weight."""
+    share, sunk = (
+        work.curves.foot_ik,
+        maximum(-agent.action.offset.z, 0.3 * flag(agent.action.movement == MANTLE)),
+    )
     ankle, toe = work.joints[leg.ankle], work.joints[leg.toe]
     lowest = minimum(ankle.position.z - agent.size * leg.ankle_z, toe.position.z) - agent.size * leg.z
     lift = clamp(agent.action.floor - work.root.position.z - lowest, 0.0, sunk)

@@ -179,7 +179,8 @@ def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
         landing, lead = _timing(work, leg, k)
         worst_phase, worst = select(need > worst, landing, worst_phase), maximum(worst, need)
         # A foot that is left further behind than its phase explains hurries the cycle.
-        behind = -dot(off, going) - (fraction(agent.phase - landing) - lead) * speed / stride.cadence
+        since = (fraction(agent.phase - landing) - lead) / stride.cadence + work.dt
+        behind = -dot(off, going) - since * speed
         strain = maximum(strain, select(standing, 0.45 * ramp(behind / size, 0.03, 0.25), 0.0))
         airborne |= ~standing
     needed = (

@@ -14,7 +14,7 @@ def free_feet(scene: Scene, agent: Agent, work: Work) -> None:
         return
     action, free, ahead = agent.action, work.mode.free > 0, heading(agent.facing)
     seated, landed = work.mode.movement == SEAT, ~free & (action.aloft > 0)
-    carried = (agent.position - work.moved.position) * ease(action.aloft, -0.2, 1.0)
+    carried = agent.velocity * (work.dt * ease(action.aloft, -0.2, 1.0))
     share = (1 - decay(work.easing / LAG)) * action.aloft
     for k in range(len(scene.rig.legs)):
         leg, foot = scene.rig.legs[k], agent.feet[k]

@@ -8,7 +8,8 @@ from .compiling import inline
 from .movement import TRAVEL_LAG, natural
 from .scene import Scene, Work
 from .simd import (
-    Mask, Vec, approach, bits, clamp, flag, length, limit, mask_of, maximum, mix, ramp, select, spring,
+    Mask, Vec, approach, bits, clamp, flag, length, limit, mask_of, maximum, minimum, mix, ramp, select,
+    spring,
 )  # fmt: skip
 from .state import AIR, HANG, MANTLE, RAGDOLL, Agent
 from .tables import value_at
@@ -43,7 +44,8 @@ def _follow_root(agent: Agent, work: Work, busy: Mask) -> None:
     action.free = mode.free
     action.aloft = clamp(action.aloft + (2 * mode.free - 1) * (work.easing / 0.15), 0.0, 1.0)
     action.limp = select(mode.movement == RAGDOLL, action.limp, maximum(action.limp - dt / LIMP_FADE, 0.0))
-    action.floor, action.movement = select(busy, moved.floor, action.floor), mode.movement
+    floor = select((mode.movement == MANTLE) & ~entered, minimum(moved.floor, action.floor), moved.floor)
+    action.floor, action.movement = select(busy, floor, action.floor), mode.movement
     action.jumps = select(mode.movement == AIR, action.jumps, 0.0)
     left = length(action.offset) + length(action.offset_rate) + length(action.tilt) + length(action.grip)
     action.busy = flag(left + action.aloft + action.limp + mode.movement + mode.align > 0)

@@ -75,7 +75,7 @@ class Action(Block):
     offset: Vec  # of the body from the root: it lets the body follow a sudden change gradually
     offset_rate: Vec
     tilt: Flat  # the slope that the whole body lies along
-    floor: Lanes  # the ground's height below the root
+    floor: Lanes  # the ground's height below the root; in a mantle, the lowest so far
     impact: Lanes  # the downward speed at the last landing
     jumps: Lanes  # since the agent last stood
     submerged: Lanes  # the water's height above the root

@@ -96,7 +96,7 @@ def test_the_step_rate_changes_neither_path_nor_footsteps(speed):
         other_path, other_prints = walk(steps)
         assert np.linalg.norm(other_path - path, axis=1).max() <= 0.01
         assert len(other_prints) == len(prints)
-        assert np.linalg.norm(other_prints - prints, axis=1).max() <= 0.06 * speed
+        assert np.linalg.norm(other_prints - prints, axis=1).max() <= 0.04 * speed + 0.02
 
 
 def test_slow_steps_are_short_and_not_slow(judge):

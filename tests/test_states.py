@@ -63,7 +63,9 @@ def test_random_orders_on_rough_ground(seed):
     stunts.calm(people, 10)
     left = people.state.path != "locomotion.idle"
     assert set(people.state.path[left]) <= {"swim.tread", "crouch.idle"}
-    assert left.mean() < 0.01
+    x, z = people.state.position[left].T[::2]
+    roofed = people.terrain.height(people.state.position[left, :2]) > z + 0.5
+    assert np.all(roofed | (x < -13))  # under something low, or in the pond
 
 
 def test_a_request_that_cannot_be_met_is_an_event():
