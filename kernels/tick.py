@@ -130,6 +130,7 @@ def _show(scene: Scene, tile: int, agent: Agent, work: Work) -> None:
     if len(scene.eyes):
         view = scene.views[tile]
         full, reduced, carried = choose_detail(scene, agent, view)
+        view.level = select(mask_of(shown), view.level, 0.0)  # a spare lane has no pose to carry
         full, reduced, carried = full & shown, reduced & shown, carried & shown
         shown = full | reduced | carried
         if shown:

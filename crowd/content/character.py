@@ -43,7 +43,7 @@ class Character:
 
     def __post_init__(self) -> None:
         roles = self.skeleton.roles
-        for leg in {*LEGS[:2], *self.legs}:
+        for leg in LEGS if len(self.legs) > 2 else LEGS[:2]:  # kernels take legs in pairs
             joints: list[int] = []
             for role in (f"{leg}_{part}" for part in LEG_PARTS):
                 if role not in roles:

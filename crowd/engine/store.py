@@ -86,8 +86,8 @@ class Store:
 
     def resize(self, count: int) -> None:
         """New rows are blank. Memory grows by an eighth more than is needed, and shrinks at a quarter."""
-        if count < self.count:
-            self.put(np.arange(count, self.count), self.blank)
+        # The spare lanes of the last tile are stepped too, and may have fallen or begun to swim.
+        self.put(np.arange(min(count, self.count), padded(self.count)), self.blank)
         if not self.capacity // 4 - 1024 <= count <= self.capacity:
             tiles = self.blank_tiles(max(padded(count + (count // 8 if self.count else 0)) // WIDTH, 1))
             kept = min(len(tiles), len(self.tiles))
