@@ -51,8 +51,8 @@ def _solve(agent: Agent, work: Work, leg: Leg, k: int, drop: Lanes, weight: Lane
     joints, reach = work.joints, work.reaches[k]
     hip, a, b = joints[leg.hip], leg.thigh.length, leg.shin.length
     way = reach.ankle + Vec(0.0, 0.0, drop) - hip.position
-    above_hip = soft_positive(way.z + 0.1 * (a + b) * agent.size, 0.05)  # where the knee would flip
-    way -= Vec(0.0, 0.0, above_hip * work.curves.foot_ik)
+    too_high = soft_positive(way.z + 0.28 * (a + b) * agent.size, 0.05)  # where the knee would flip
+    way -= Vec(0.0, 0.0, too_high * work.curves.foot_ik)
     span, swing = length(way), agent.feet[k].swing
     leaving = ramp(agent.action.aloft, 0.0, 0.3) * agent.action.free * work.curves.foot_ik
     free = maximum(4 * swing * (1 - swing), leaving)  # a foot in the air may fall short

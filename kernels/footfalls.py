@@ -101,9 +101,10 @@ def _aim(scene: Scene, agent: Agent, work: Work, k: int, wait: Lanes, lifted: Ma
     point, yaw = _place(scene, agent, work, leg, wait, _timing(work, leg, k)[1] / work.stride.cadence)
     size, other = agent.size * scene.rig.stature, agent.feet[k ^ 1].goal.point.xy
     around = room_to_pass(point, other, heading(yaw), leg.side, size)
-    committed = select(
-        lifted, 0.0, ease(foot.swing, 0.45, 0.8) if scene.ground.rough else ease(foot.swing, 0.5, 1.0)
-    )
+    committed = ease(foot.swing, 0.5, 1.0)
+    if scene.ground.rough:  # between two treads there is no compromise, so the choice is made early
+        committed = mix(committed, ease(foot.swing, 0.2, 0.55), ramp(foot.hurdle.x + foot.hurdle.y, 0.0, 0.03))
+    committed = select(lifted, 0.0, committed)
     hips = foot.start.yaw + wrap(agent.facing + agent.twist - foot.start.yaw)
     yaw = hips + wrap(yaw - hips)  # not wrapped, so that the foot keeps turning the same way round
     yaw = mix(clamp(yaw, hips - WIDEST_TURN, hips + WIDEST_TURN), goal.yaw, committed)
@@ -138,6 +139,8 @@ def _settle(scene: Scene, agent: Agent, work: Work) -> None:
             point += agent.travel * (flag(moving) * (cycles - own + lead) / stride.cadence)
             footprint.point, footprint.slope = _ground_at(scene, agent, leg, point, yaw, everyone)
             footprint.yaw = wrap(yaw)
+        if scene.ground.rough:
+            foot.hurdle = find_hurdles(scene.ground, leg, foot, heading(foot.goal.yaw), agent.size, swinging)
 
 
 @inline

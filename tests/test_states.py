@@ -165,7 +165,7 @@ def test_mantles_end_supported_or_are_refused():
         roof = height + random.choice([1.0, 9.0, 9.0])
         people = crowd.Crowd(
             terrain=Terrain.box((0, -1.5, 0), (3, 1.5, height))
-            + Terrain.box((0, -3, roof), (3, 3, roof + 0.1))
+            + Terrain.box((0, -3, roof), (3, 3, 20))
         )
         places = random.uniform((-0.9, -1.9), (-0.32, 1.9), (32, 2))
         people.spawn(places, facing=random.uniform(-0.8, 0.8, 32), height=1.75)
