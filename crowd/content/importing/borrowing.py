@@ -88,7 +88,7 @@ def _retargeted(clips: list[Clip], skeleton: Skeleton, arm_spread: float) -> lis
             clip.stride,
             speed=clip.stride.speed * scale**0.5,
             width=1 + (clip.stride.width - 1) * min(old * scale / max(new, 1e-3), 1.0),
-            lift=tuple(height * scale for height in clip.stride.lift),
+            lift=tuple(height * max(scale, stature_of(skeleton)) for height in clip.stride.lift),
         )
         curves, duration = scaled_curves(clip, stature_of(skeleton)), clip.duration * scale**0.5
         found.append(
