@@ -110,11 +110,12 @@ def additives(w, a, p):
     p.foot_ik *= ease(p.fade, 1, 0)
     sink = (0.4 * abs(a.lean) + 0.05 * abs(a.grade)) * p.foot_ik * (1 - a.action.aloft)
     p.pelvis += xyz(0.1 * (a.lean + 1.2 * abs(a.grade)), -sink) * p.pelvis[:, 2:]
+    afoot = ease(a.action.aloft, 1, 0)
     for role in ("left_shoulder", "right_shoulder"):
-        p.local[:, w.roles[role], 1] *= (1 + 0.22 * a.arm_swing) * (1 - 0.6 * a.tuck)
+        p.local[:, w.roles[role], 1] *= (1 + 0.22 * a.arm_swing * afoot) * (1 - 0.6 * a.tuck * afoot)
     drivers = {
         "lean_forward": a.lean.real, "lean_left": a.lean.imag, "twist": a.twist, "look_yaw": a.gaze.real,
-        "look_pitch": a.gaze.imag, "closeness": a.tuck, "posture": a.posture,
+        "look_pitch": a.gaze.imag, "closeness": a.tuck * afoot, "posture": a.posture * afoot,
         "slope": np.maximum(a.grade, -0.3 * a.grade),
     }  # fmt: skip
     gibbs = np.zeros_like(p.local) + np.array([0, 0, 0, 1])

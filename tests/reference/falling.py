@@ -9,7 +9,7 @@ from .tools import RAGDOLL, X, Y, Z, angle, cis, col, decay, inner, limit, mix, 
 GIVING = (0.2, 0.2, 0.7, 0.7, 0.45, 0.8, 0, -0.7, 0.15, -0.7, 0, -0.8, 0, -0.8)
 
 
-def _capture(w, a, dt):
+def _capture(w, a, dt, grounded):
     second, doll = a.action.limp_ticks == 1, a.doll
     a.put(second, position=a.position + a.velocity * dt)
     p = pose(w, a)
@@ -20,6 +20,9 @@ def _capture(w, a, dt):
         velocity = a.velocity + limit((place - mass.velocity) / dt, 12) + giving
         mass.velocity = place  # where it waits for the second tick
         mass.put(second, velocity=velocity, place=place, first=place)
+    gained = masses(a, "velocity").mean(axis=0) - a.velocity - a.action.offset_rate * col(grounded)
+    for k in range(POINTS):
+        doll.masses[k].velocity -= gained * col(second)
     for k, turn in enumerate(p.turns):
         doll.first[k].put(second, rotation=turn.as_quat())
     for k in range(2):
@@ -112,7 +115,9 @@ def ragdoll(w, a, t):
     limp, begun = t.mode.movement == RAGDOLL, a.action.limp_ticks == 2
     a.action.put(~limp & (a.refused > 0), impulse=0)
     awake = (norm(a.action.impulse) > 0) | (a.doll.calm < 0.5)
-    for act, rows in ((_capture, limp & ~begun), (_fall, limp & begun & awake)):
-        if rows.any() and not t.settling:
-            act(w, some := a.only(rows), t.dt)
-            a.values[rows] = some.values
+    if (rows := limp & ~begun).any() and not t.settling:
+        _capture(w, some := a.only(rows), t.dt, t.grounded[rows])
+        a.values[rows] = some.values
+    if (rows := limp & begun & awake).any() and not t.settling:
+        _fall(w, some := a.only(rows), t.dt)
+        a.values[rows] = some.values

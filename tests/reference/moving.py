@@ -14,7 +14,10 @@ def arrive(w, a):
     hopped = a.has(FOLLOWED) & (abs(xy(a.target - a.position)) > 1) & (a.action.movement <= SWIM)
     arriving, (z, _) = hopped | (a.fresh == 2), w.ground.below(xy(a.target), a.target[:, 2] + w.step_height)
     a.put(arriving, position=xyz(xy(a.target), z), velocity=xyz(a.wanted * a.has(FORESEEN), 0))
-    a.put(arriving & a.has(FACED), facing=a.target_facing)
+    facing = np.select(
+        [a.has(FACED), abs(xy(a.velocity)) > 0.1], [a.target_facing, angle(a.wanted)], a.facing
+    )
+    a.put(arriving, facing=facing, facing_goal=facing, turn_rate=0)
     a.stepping = abs(xy(a.velocity)) > 0.1
     return arriving | (a.fresh > 0)
 
@@ -155,7 +158,8 @@ def momentum(w, a, t):
     action.put(~mode.climbing, grip=approach(action.grip, 0 * Z, 0.1, t.easing))
     action.aloft = np.clip(action.aloft + np.where(mode.planted, -1, 1) * t.easing / 0.15, 0, 1)
     action.put(kind != RAGDOLL, limp=np.maximum(action.limp - t.dt / 0.8, 0))
-    action.put(mode.busy | t.sudden, floor=t.floor)
+    floor = np.where((kind == MANTLE) & ~entered, np.minimum(t.floor, action.floor), t.floor)
+    action.put(mode.busy | t.sudden, floor=floor)
     action.free, action.movement, action.jumps = ~mode.planted, kind, action.jumps * (kind == AIR)
     left = [action.offset, action.offset_rate, abs(action.tilt), action.grip, action.aloft, action.limp]
     action.busy = np.column_stack([*left, kind, mode.align]).any(axis=1)

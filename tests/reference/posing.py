@@ -10,7 +10,8 @@ from .blending import additives, layering, sampling
 from .dolls import first_turn, frames_of, masses, pelvis_of, segment_turns
 from .stepping import room_to_pass
 from .tools import (
-    X, Y, Z, about, arc, cis, col, dot, ease, inner, mix, norm, ramp, soft, toward, unit, wrap, xy, xyz,
+    MANTLE, X, Y, Z, about, arc, cis, col, dot, ease, inner, mix, norm, ramp, soft, toward, unit, wrap, xy,
+    xyz,
 )  # fmt: skip
 
 
@@ -105,19 +106,21 @@ def foot_ik(w, a, p):
     for leg, f in zip(w.legs, p.feet, strict=True):
         lowest = np.minimum(p.places[leg.ankle, :, 2] - a.size * leg.lever[2], p.places[leg.toe, :, 2])
         lift = a.action.floor - p.root[:, 2] - lowest + a.size * leg.ball[2]
-        lift = np.clip(lift, 0, np.maximum(-a.action.offset[:, 2], 0))
+        lift = np.clip(lift, 0, np.maximum(-a.action.offset[:, 2], 0.3 * (a.action.movement == MANTLE)))
         weight = np.maximum(p.foot_ik, ramp(lift, 0, 0.01))
         own = np.where(a.action.busy, p.foot_ik / np.maximum(weight, 1e-6), 1)
         way = mix(p.places[leg.ankle] + xyz(0, lift), f.ankle + xyz(0, drop), col(own)) - p.places[leg.hip]
 
         thigh, shin = norm(leg.thigh), norm(leg.shin)
+        way[:, 2] -= p.foot_ik * soft(way[:, 2] + 0.1 * (thigh + shin) * a.size, 0.05)
         leaving = ramp(a.action.aloft, 0, 0.3) * a.action.free * p.foot_ik
         excess = soft(norm(way) - f.longest + 0.02 * leaving, f.give * (1.5 + 2.5 * leaving))
         span = norm(way) - excess * np.maximum(4 * f.swing * (1 - f.swing), leaving)
         span = np.maximum(span / a.size, abs(thigh - shin) + 0.15 * (thigh + shin))
         span -= soft(span - 0.9985 * (thigh + shin), 0.001 * (thigh + shin))
         plane = about(Z, f.turn * own / 2) * turns[leg.hip] * arc(-Z, leg.thigh)
-        plane = arc(plane.apply(-Z), way) * plane
+        midway = plane.apply(-Z) - 2 * Z * col(p.foot_ik)
+        plane = arc(midway, way) * arc(plane.apply(-Z), midway) * plane
         goals = {
             leg.hip: plane * about(-Y, _corner(span, thigh, shin)) * arc(leg.thigh, -Z),
             leg.knee: plane * about(Y, _corner(span, shin, thigh)) * arc(leg.shin, -Z),

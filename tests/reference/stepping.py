@@ -120,17 +120,21 @@ def _aim(w, a, t, k, wait, lifted):
     leg, foot, start, goal = w.legs[k], a.feet[k], a.feet[k].start, a.feet[k].goal
     swinging = (foot.swing < 1) & t.mode.planted
     point, yaw = _place(w, a, t, leg, wait, t.lead / t.cadence, swinging)
-    point += room_to_pass(point, xy(a.feet[1 - k].goal.point), cis(yaw), leg.side, a.size * w.stature)
+    around = room_to_pass(point, xy(a.feet[1 - k].goal.point), cis(yaw), leg.side, a.size * w.stature)
     committed = ~lifted * ease(foot.swing, *((0.45, 0.8) if w.ground.rough else (0.5, 1)))
     hips = wrap(a.facing + a.twist - start.yaw)
     turn = hips + np.clip(wrap(yaw - start.yaw - hips), -65 * DEGREE, 65 * DEGREE)
     yaw = mix(start.yaw + turn, goal.yaw, committed)
-    place, slope = _ground_at(w, a, mix(point, xy(goal.point), committed), yaw, swinging)
+    point = mix(point + around, xy(goal.point), committed)
+    place, slope = _ground_at(w, a, point.copy(), yaw, swinging)
     kept = ~lifted * decay(t.dt / 0.07 / (1 - 0.6 * committed))
     goal.put(swinging, point=mix(place, goal.point, col(kept)), yaw=mix(yaw, goal.yaw, kept))
     goal.put(swinging, slope=mix(slope, goal.slope, kept))
     if w.ground.rough:
         foot.put(swinging, hurdle=mix(_hurdles(w, a, foot), foot.hurdle, kept))
+        foot.put(
+            swinging, detour=np.maximum(foot.detour * ~lifted, 1.5 * abs(xy(place) - point) + abs(around))
+        )
 
 
 def _settle(w, a, t):
@@ -139,17 +143,15 @@ def _settle(w, a, t):
     for k, leg in enumerate(w.legs):
         foot, own = a.feet[k], (a.phase - leg.phase) % 1
         swinging, (point, yaw) = moving & (own > t.duty), _place(w, a, t, leg, 0, 0, everyone)
-        foot.lift_off, foot.hurdle = t.duty, 0
+        foot.lift_off, foot.hurdle, foot.detour = t.duty, 0, 0
         foot.swing = np.where(swinging, np.minimum((own - t.duty) / (1 - t.duty), 0.999), 1)
-        for cycles, footprint in ((0, foot.start), (swinging, foot.goal)):
+        for cycles, footprint in ((swinging - 1, foot.start), (swinging, foot.goal)):
             moved = moving * a.travel * (cycles - own + t.lead) / t.cadence
             footprint.point, footprint.slope = _ground_at(w, a, point + moved, yaw, everyone)
             footprint.yaw = wrap(yaw)
 
 
-def footfalls(w, a, t):
-    if t.settling:
-        return _settle(w, a, t)
+def _step(w, a, t):
     size, hips, speed, planted = a.size * w.stature, a.facing + a.twist, abs(a.travel), t.mode.planted
     feet, landings = [a.feet[k] for k in range(2)], np.array([leg.phase for leg in w.legs])
     soon, going, needs, strain = a.intent / cis(hips) / 4, limit(3 * a.travel, 1) / cis(hips), [], 0
@@ -160,14 +162,14 @@ def footfalls(w, a, t):
         foot.goal.yaw -= planted * (askew - np.clip(askew, -65 * DEGREE, 65 * DEGREE))
         trail = wrap(foot.start.yaw - hips)
         foot.start.yaw -= (planted & ~standing) * (trail - np.clip(trail, -85 * DEGREE, 85 * DEGREE))
-        allowed = size * (w.tolerance + 0.16 * (foot.hurdle.real + foot.hurdle.imag > 0.01))
+        miss = np.hypot(0.6 * (off - soon).real, (off - soon).imag) / (size * w.tolerance + foot.detour)
         inner = np.clip(leg.side * (10 * soon.imag + a.turn_rate), -1, 1)
-        needs.append(np.maximum(abs(off - soon) / allowed, abs(askew) / (22 * DEGREE)) * (1 + 0.3 * inner))
-        behind = -dot(off, going) - ((a.phase - leg.phase) % 1 - t.lead) * speed / t.cadence
+        needs.append(np.maximum(miss, abs(askew) / (22 * DEGREE)) * (1 + 0.3 * inner))
+        behind = -dot(off, going) - (((a.phase - leg.phase) % 1 - t.lead) / t.cadence + t.dt) * speed
         strain = np.maximum(strain, standing * 0.45 * ramp(behind / size, 0.03, 0.25))
 
     airborne = np.any([foot.swing < 1 for foot in feet], axis=0)
-    stepping = np.where(planted, np.max(needs, axis=0) > 1, t.cyclic > 0)
+    stepping = np.where(planted, np.max(needs, axis=0) > 1 - 0.15 * a.stepping, t.cyclic > 0)
     stepping |= airborne | (speed > 0.16) | (abs(a.intent) > 0.16)
     anew = landings[np.argmax(needs, axis=0)] + np.where(a.action.aloft > 0, 0.5, t.duty)
     phase, hurried = np.where(~airborne & (t.cyclic < 1e-3), anew % 1, a.phase), t.cadence * (1 + strain)
@@ -192,14 +194,17 @@ def footfalls(w, a, t):
         _aim(w, a, t, k, (1 - own) / rate, lifted)
     a.phase, a.stepping = (phase + advance) % 1, stepping & planted
 
-    ways = np.array([foot.goal.point - foot.start.point for foot in feet])
+
+def footfalls(w, a, t):
+    (_settle if t.settling else _step)(w, a, t)
+    ways = np.array([a.feet[k].goal.point - a.feet[k].start.point for k in range(2)])
     grade = np.arctan2(ways[..., 2].sum(axis=0), 0.15 + abs(xy(ways)).sum(axis=0))
-    a.grade = approach(a.grade, grade * ramp(speed, 0, 0.3) * planted, 0.3, t.dt)
+    a.grade = approach(a.grade, grade * ramp(abs(a.travel), 0, 0.3) * t.mode.planted, 0.3, t.easing)
 
 
 def free_feet(w, a, t):
     action, free, seated, level = a.action, ~t.mode.planted, t.mode.movement == SEAT, a.position[:, 2]
-    carried = (a.position - t.position) * col(ease(action.aloft, -0.2, 1))
+    carried = a.velocity * t.dt * col(ease(action.aloft, -0.2, 1))
     share, step = (1 - decay(t.easing / 0.12)) * action.aloft, a.size * w.stature * w.step_height
     for k, leg in enumerate(w.legs):
         foot, goal = a.feet[k], a.feet[k].goal
