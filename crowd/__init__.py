@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from .io.animation import read_animation
     from .io.trajectories import TrajectoryWarning, read_trajectories
     from .lab import Lab
+    from .net.replica import Replica
+    from .net.sender import Sender
     from .people import Crowd
     from .results import Events, Pose
     from .take import Take
@@ -34,6 +36,8 @@ _HOMES = {
     "Graph": "graph.graph",
     "Lab": "lab",
     "Pose": "results",
+    "Replica": "net.replica",
+    "Sender": "net.sender",
     "Stride": "content.clip",
     "Take": "take",
     "Terrain": "world.terrain",
@@ -56,6 +60,8 @@ __all__ = [
     "Graph",
     "Lab",
     "Pose",
+    "Replica",
+    "Sender",
     "Stride",
     "Take",
     "Terrain",

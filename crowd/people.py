@@ -318,7 +318,7 @@ class Crowd:
     def step(self, dt: float, camera: Camera | Sequence[Camera] | None = None) -> Pose:
         """Advance by `dt` seconds and pose the agents; with cameras, only those in view.
 
-        A long `dt` is divided, and 0 only poses.
+        A long `dt` is divided, and 0 only poses. An empty list of cameras poses nobody, as suits a server.
         """
         if not (type(dt) is float and 0 <= dt <= LONGEST_STEP):
             dt = checks.number("dt", dt, low=0, high=LONGEST_STEP, unit="seconds")
@@ -327,7 +327,7 @@ class Crowd:
             raise ValueError(f"camera is a {type(camera).__name__}; give a crowd.Camera, or a list of them")
         dt = 0.0 if dt < 1e-7 else dt
         self._journal.clear()
-        self._pipeline.step(dt, cameras, self._keep_events)
+        self._pipeline.step(dt, cameras, self._keep_events, blind=camera is not None and not cameras)
         self._journal.unread, self._time = dt, self._time + dt
         if self._pose is None:
             self._pose = inspection.pose_of(self._pipeline, self.ids)

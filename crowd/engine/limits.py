@@ -74,9 +74,9 @@ def _doll_limit(name: str) -> float:
     return 1.01 if name.endswith("rotation") else 1e4 if name.startswith("masses") else _WIDEST
 
 
-_DOLL = np.array([_doll_limit(name) for name, _, count in Ragdoll.columns() for _ in range(count)])
+DOLL_LIMITS = np.array([_doll_limit(name) for name, _, count in Ragdoll.columns() for _ in range(count)])
 
 
 def are_sound_dolls(columns: Floats) -> bool:
     """`columns` is (columns, ragdolls)."""
-    return bool((np.abs(columns) <= _DOLL[: len(columns), None]).all())
+    return bool((np.abs(columns) <= DOLL_LIMITS[: len(columns), None]).all())

@@ -180,6 +180,7 @@ class Pipeline:
             )  # together, for the sake of one message
             for name, stages in (("logic", self.logic), ("pose", self.pose), ("full_pose", self._full_pose)):
                 setattr(self.scene, name, [kernel.address for kernel in compiled(stages)])
+            self._blind, self._pose_addresses = False, self.scene.pose
             self.scene.fine = sum(1 << k for k, stage in enumerate(self.pose) if stage in FINE)
             lines = np.unique(self.store.hot_fields() * WIDTH // 16) * 16
             self.scene.hot = np.pad(lines, (0, -len(lines) % len(self.logic)), "edge")
@@ -202,7 +203,9 @@ class Pipeline:
             work.clocks[:] = 0
         return total[: len(self.logic) + len(self.pose)]
 
-    def step(self, dt: float, cameras: Sequence[Camera], between_ticks: Callable[[float], None]) -> None:
+    def step(
+        self, dt: float, cameras: Sequence[Camera], between_ticks: Callable[[float], None], blind: bool = False
+    ) -> None:
         for hook in self.before_step:
             hook(dt)
         self.prepare()
@@ -210,7 +213,10 @@ class Pipeline:
         threads = self.threads_for(count)
         while len(self._scratch) < threads:
             self._scratch.append(self._new_scratch())
-        self.sight.aim(scene, cameras)
+        if blind != self._blind:
+            self._blind, scene.pose = blind, () if blind else self._pose_addresses
+        if not blind:
+            self.sight.aim(scene, cameras)
         started = time.perf_counter()
         ticks = max(math.ceil(dt / LONGEST_TICK - 1e-6), 1)
         scene.count, scene.dt, scene.step_dt, scene.beat = count, dt / ticks, dt, scene.beat + 1
@@ -221,4 +227,5 @@ class Pipeline:
             scene.remaining, scene.opening, scene.posing = dt * (ticks - k) / ticks, k == 0, k == ticks - 1
             self._next_tile[0] = 0
             share(tick, scene, self._scratch[:threads])
-        self.sight.keep_budget(time.perf_counter() - started)
+        if not blind:
+            self.sight.keep_budget(time.perf_counter() - started)

@@ -204,3 +204,4 @@ def restore(people: "Crowd", blob: Any) -> None:
     people._roster.next_id, people._seed = header["next_id"], header["seed"]
     people._time, people._pose = float(header["time"]), None
     people._journal.clear()
+    people._pipeline.sight.forget()

@@ -1,0 +1,1 @@
+"""Replication: a server sends what its agents are told, and each client runs the same steps."""

@@ -1,0 +1,118 @@
+"""Runs a client's own agents ahead of the server, and runs them again when the server knows better."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats, Integers
+from ..people import Crowd
+from . import wire
+from .codec import INPUTS, Codec, columns_of
+from .mirror import Mirror, copy_agents
+from .orders import give_orders, read_orders
+
+_INPUTS = columns_of([name for name in INPUTS if name not in ("target", "target_facing")])
+
+
+def _fill(people: Crowd, mirror: Mirror, rows: Integers) -> None:
+    people._store.resize(len(rows))
+    people._roster.replace(mirror.known.ids[rows])
+    people._journal.clear()
+    people._pose = None
+    copy_agents(mirror.known._store, rows, people._store, np.arange(len(rows)))
+
+
+class Prediction:
+    """The host's orders are noted in `desk`, which never steps, and take effect in `ahead`.
+
+    An order bears the frame in which the server is to carry it out. So unless it comes late, or the server
+    interferes, both ends take the same steps.
+    """
+
+    def __init__(self, desk: Crowd, ahead: Crowd, codec: Codec) -> None:
+        self.desk, self.ahead, self.rollbacks = desk, ahead, 0
+        self.numbers = self.rows = np.empty(0, np.int64)  # `rows` are the mirror's
+        self.taken = np.empty(0, bool)  # until an agent has had an order, it does as the server says
+        self._frame = self._ordered = -1  # that `ahead` is about to take, and the last with orders
+        self._orders: dict[int, Any] = {}
+        self._past: dict[int, Floats] = {}  # the agents as each frame began
+        self._sent: deque[Any] = deque(maxlen=wire.MOST_ORDERS)
+        self._latest: dict[int, Any] = {}
+        self._roots = codec.forms[wire.ROOT].columns
+
+    def _adopt(self, mirror: Mirror, numbers: Integers, rows: Integers) -> None:
+        _, before, now = np.intersect1d(self.numbers, numbers, return_indices=True)
+        held, taken = self.desk._store.take(before), self.taken[before]
+        mirror.correct(np.setdiff1d(mirror.rows(self.numbers), -1))
+        _fill(self.desk, mirror, rows)
+        self.desk._store.put(now, held)
+        self.numbers, self.taken = numbers, np.zeros(len(numbers), bool)
+        self.taken[now] = taken
+        self._latest = {number: order for number, order in self._latest.items() if number in numbers}
+        self._sent.clear()
+        self._past.clear()
+
+    def _note_orders(self, frame: int) -> None:
+        rows, store = np.flatnonzero(self.taken), self.desk._store
+        self._orders[frame] = orders = read_orders(store, rows, self.numbers[rows], frame)
+        store.write("triggers", None, 0)
+        for k, number in enumerate(orders["number"].tolist()):
+            order, last = orders[k : k + 1], self._latest.get(number)
+            if last is None or order["triggers"] or order.tobytes()[4:] != last.tobytes()[4:]:
+                self._latest[number] = order
+                self._sent.append(order)
+        self._ordered = frame
+
+    def _begin(self) -> None:
+        """In a frame that a longer lead has skipped, the last orders hold."""
+        store = self.ahead._store
+        if (orders := self._orders.get(self._frame)) is not None and len(orders):
+            orders = orders[np.isin(orders["number"], self.numbers)]
+            give_orders(store, self.numbers.searchsorted(orders["number"]), orders)
+        self._past[self._frame] = store.take(np.arange(len(self.numbers)))
+
+    def _was_right(self, mirror: Mirror, frame: int) -> bool:
+        if frame not in self._past:
+            return False
+        guess, truth = self._past[frame], mirror.known._store.take(self.rows)
+        strayed = mirror.differ(guess[:, self._roots], truth[:, self._roots]).any()
+        return not strayed and bool(np.abs(guess[:, _INPUTS] - truth[:, _INPUTS]).max() < 1e-3)
+
+    def begin(self, mirror: Mirror, owned: Integers, frame: int, lead: int, dt: float) -> None:
+        """The mirror is at the start of `frame`. Get to the start of the one `lead` later."""
+        rows = mirror.rows(owned := np.unique(owned))
+        owned, self.rows = owned[rows >= 0], rows[rows >= 0]
+        if not np.array_equal(owned, self.numbers):
+            self._adopt(mirror, owned, self.rows)
+        if not len(owned):
+            return
+        idle = np.flatnonzero(~self.taken)
+        self.desk._store.put(idle, mirror.known._store.take(self.rows[idle]))
+        self.desk._store.write("triggers", idle, 0)
+        if frame + lead > self._ordered:
+            self._note_orders(frame + lead)
+        if self._frame != frame + lead or not self._was_right(mirror, frame):
+            _fill(self.ahead, mirror, self.rows)
+            for self._frame in range(frame + 1, frame + lead + 1):  # noqa: B020
+                self.ahead.step(dt)
+                self._begin()
+            mirror.correct(self.rows)
+            self.rollbacks += 1
+        else:
+            self._begin()
+        for log in (self._orders, self._past):
+            for old in [at for at in log if at <= frame]:
+                del log[old]
+        mirror.draw(self.ahead._store, np.arange(len(owned)), self.rows, dt)
+
+    def step(self, dt: float) -> None:
+        if len(self.numbers):
+            self.ahead.step(dt)
+            self._frame += 1
+
+    def unconfirmed(self, frame: int) -> Any:
+        """Each agent's last order, and as many of the recent ones as there is room for."""
+        latest = list(self._latest.values())
+        recent = [o for o in self._sent if o["frame"] > frame - 60 and not any(o is last for last in latest)]
+        return np.concatenate([np.empty(0, wire.ORDER), *recent, *latest])[-wire.MOST_ORDERS :]

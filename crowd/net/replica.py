@@ -1,0 +1,277 @@
+"""The client's end: a crowd that takes the server's steps."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import checks
+from ..arrays import Floats, Ids, Integers
+from ..engine.roster import as_ids
+from ..people import LONGEST_STEP, Crowd
+from ..results import Pose
+from ..world.camera import Camera
+from . import wire
+from .codec import Codec, Parcel
+from .mirror import Mirror, shorten_leads
+from .playout import SOON, Playout
+from .prediction import Prediction
+
+TELLINGS = 12  # acknowledgements in which a parcel is named
+LONGEST_GAP = 2.0  # s without frames that are stepped through; a longer gap is skipped
+
+
+class _Frame(NamedTuple):
+    head: wire.Head
+    parcels: dict[int, list[Parcel]]
+
+
+class Replica:
+    """Shows the crowd of one `Sender`. It takes `Crowd`'s options, which must be those of the server."""
+
+    def __init__(self, **options: Any) -> None:
+        shown = Crowd(**options)
+        options |= {"character": shown.character, "graph": shown.graph, "tuning": shown.tuning}
+        known, ahead, desk = Crowd(**options), Crowd(**options), Crowd(**options | {"terrain": None})
+        known._pipeline.pose = ahead._pipeline.pose = []
+        self._codec = Codec(known)
+        self._mirror, self._prediction = Mirror(known, shown, self._codec), Prediction(desk, ahead, self._codec)
+        self._playout, self._counts = Playout(), Counter[str]()
+        self._newest: wire.Head | None = None
+        self._head: wire.Head  # of the frame that is next or under way, as heard or as guessed
+        self._under_way, self._lead, self._sequence = False, 1, 0
+        self._frames: dict[int, _Frame] = {}
+        self._heard: dict[int, int] = {}  # parcels, and their frames
+        self._untold: dict[int, int] = {}  # parcels, and how often each has been acknowledged
+        self._asked: dict[int, int] = {}  # numbers whose state is needed, likewise
+        self._owned, self._sight = np.empty(0, np.int64), np.zeros(6)
+        self._saved: tuple[Floats, Integers, Floats] | None = None  # `shown`, before a part of a frame
+        self._ids = shown.ids
+
+    def __repr__(self) -> str:
+        return f"Replica({self.crowd!r})"
+
+    @property
+    def crowd(self) -> Crowd:
+        """To read from. Its `time` is the server's time that is being shown."""
+        return self._mirror.shown
+
+    @property
+    def owned(self) -> Ids:
+        """The agents that this client may steer."""
+        return self._prediction.desk.ids
+
+    @property
+    def counts(self) -> Mapping[str, int]:
+        """Of packets by what became of them, and of "rollbacks"."""
+        return self._counts + Counter(rollbacks=self._prediction.rollbacks)
+
+    def receive(self, packet: bytes) -> bool:
+        """Take in one datagram. One that is of no use is counted, changes nothing, and gives False.
+
+        Raises ValueError if the server turns out to have another character, graph, tuning or origin.
+        """
+        data = wire.as_bytes("the packet", packet)
+        with self.crowd._lock:
+            try:
+                self._take(*wire.read_packet(data))
+            except wire.Refused as refusal:
+                self._counts[refusal.args[0]] += 1
+                return False
+            self._counts["accepted"] += 1
+            return True
+
+    def acknowledgement(self) -> bytes:
+        """One datagram for the sender, with the orders for the owned agents. Send one after each step."""
+        with self.crowd._lock:
+            frame = self._head.frame + self._under_way if self._newest else 0
+            self._sequence += 1
+            ack = wire.Ack(
+                self._newest.session if self._newest else 0, self._sequence, frame, self._playout.copies,
+                self._spans(), self._wanted(), self._prediction.unconfirmed(frame), self._sight,
+            )  # fmt: skip
+            return wire.write_ack(ack)
+
+    def steer(self, velocity: ArrayLike, ids: Any = None) -> None:
+        """As `Crowd.steer`, for owned agents: `ids=None` means all of those."""
+        self._order(ids, lambda desk: desk.steer(velocity, ids))
+
+    def request(self, /, ids: Any = None, **wishes: Any) -> None:
+        """As `Crowd.request`, for gait, stance, rotation, look, look_pitch and overlay."""
+        for name in wishes.keys() & {"closeness", "stamina", "pinned"}:
+            where = "replica.crowd" if name == "pinned" else "the server"
+            raise ValueError(f"{name} is not a client's order; request it on {where}")
+        self._order(ids, lambda desk: desk.request(ids, **wishes))
+
+    def trigger(self, name: str, ids: Any = None) -> None:
+        """As `Crowd.trigger`, for owned agents."""
+        self._order(ids, lambda desk: desk.trigger(name, ids))
+
+    def step(self, dt: float, camera: Camera | Sequence[Camera] | None = None) -> Pose:
+        """Advance by about `dt` seconds, at any rate, and pose. The server favours what `camera` sees."""
+        dt = checks.number("dt", dt, low=0, high=LONGEST_STEP, unit="seconds")
+        cameras: Any = [] if camera is None else camera if isinstance(camera, list | tuple) else [camera]
+        if not all(isinstance(each, Camera) for each in cameras):
+            raise ValueError(f"camera is a {type(camera).__name__}; give a crowd.Camera, or a list of them")
+        shown = self.crowd
+        with shown._lock:
+            self._check_untouched()
+            if cameras:
+                self._sight = np.concatenate([cameras[0].eye - shown.origin, cameras[0].axes[2]])
+            if self._newest is None or not dt:
+                return shown.step(0.0, camera)
+            self._playout.advance(dt)
+            self._rewind()
+            pose = self._run(camera)
+            self._ids = shown.ids
+            return pose
+
+    def _take(self, head: wire.Head, owned: Integers, records: bytes) -> None:
+        newest = self._newest or head
+        if head.session != newest.session:
+            raise wire.Refused("foreign")
+        if head.frame < newest.frame - wire.MEMORY:
+            raise wire.Refused("replayed")
+        if head.digest != self._codec.digest:
+            if head.kind == wire.HELLO:
+                raise ValueError(f"the server has {self._codec.mismatch(records, self._mirror.known)}")
+            raise wire.Refused("foreign")
+        if head.parcel in self._heard:
+            self._playout.hear(head, first_copy=False)  # a copy tells of the link, and of nothing else
+            raise wire.Refused("replayed")
+        parcel = None if head.kind == wire.HELLO else self._codec.unpack(head.kind, head.records, records)
+
+        if self._newest is None:
+            self._head = head
+        if head.frame >= newest.frame:
+            self._newest, self._owned = head, owned
+        self._playout.hear(head, first_copy=True)
+        self._heard[head.parcel] = head.frame
+        while self._heard[oldest := next(iter(self._heard))] < head.frame - 2 * wire.MEMORY:
+            del self._heard[oldest]
+        if head.frame >= self._head.frame + self._under_way or not head.records:
+            self._untold[head.parcel] = 0
+        else:  # Left unacknowledged, so that the server sends the whole state of these agents.
+            self._counts["late"] += 1
+        frame = self._frames.setdefault(head.frame, _Frame(head, {}))
+        if parcel and head.records:
+            frame.parcels.setdefault(head.kind, []).append(parcel)
+        if len(self._frames) > 2 * wire.MEMORY:  # the host does not step
+            self._frames.pop(min(self._frames))
+
+    def _spans(self) -> Any:
+        """Runs of parcels, of which those that have been named least come first."""
+        spans: list[list[int]] = []
+        for parcel in sorted(self._untold):
+            if spans and parcel == sum(spans[-1][1:]) and spans[-1][2] < 65535:
+                spans[-1][0], spans[-1][2] = min(spans[-1][0], self._untold[parcel]), spans[-1][2] + 1
+            else:
+                spans.append([self._untold[parcel], parcel, 1])
+        chosen = [(first, count) for _, first, count in sorted(spans)[: wire.MOST_SPANS]]
+        for parcel in (parcel for first, count in chosen for parcel in range(first, first + count)):
+            self._untold[parcel] += 1
+            if self._untold[parcel] == TELLINGS:
+                del self._untold[parcel]
+        return np.array(chosen, wire.SPAN)
+
+    def _wanted(self) -> Integers:
+        """Each is named in two acknowledgements. If both are lost, the next look at its root finds it again."""
+        for numbers in self._mirror.doubted:
+            self._asked |= dict.fromkeys(numbers.tolist(), 0)
+        self._mirror.doubted.clear()
+        wanted = list(islice(self._asked, wire.MOST_ASKED))
+        for number in wanted:
+            if not self._asked.pop(number):
+                self._asked[number] = 1
+        return np.array(wanted, np.int64)
+
+    def _order(self, ids: Any, give: Callable[[Crowd], None]) -> None:
+        with self.crowd._lock:
+            desk = self._prediction.desk
+            names = desk.ids if ids is None else as_ids(ids)
+            rows = desk._roster.find(names)
+            for name in names[rows < 0][:1]:
+                raise KeyError(f"this client does not own {name.item()!r}; the server grants it by Sender.own")
+            give(desk)
+            self._prediction.taken[rows] = True
+
+    def _check_untouched(self) -> None:
+        """The shown agents are copied from the known ones, so rows and graph must be the same."""
+        known, shown = self._mirror.known, self.crowd
+        if shown.graph != known.graph or shown.tuning != known.tuning:
+            shown.reconfigure(graph=known.graph, tuning=known.tuning)
+        if shown.ids is not self._ids:
+            shown.restore(known.snapshot())
+            self._saved, self._ids = None, shown.ids
+            self._mirror.correct(slice(None))
+
+    def _rewind(self) -> None:
+        if self._saved:
+            store, (tiles, fallen, dolls) = self.crowd._store, self._saved
+            pinned = store.read("pinned")
+            store.tiles[:], self._saved = tiles, None
+            store.put_dolls(fallen, dolls)
+            store.write("pinned", None, pinned)
+
+    def _next_head(self) -> wire.Head:
+        """Frames that were not heard of share the time until the next one that was."""
+        guess = self._head
+        later = min((frame for frame in self._frames if frame >= guess.frame), default=None)
+        if later is None:
+            return guess
+        heard = self._frames[later].head
+        gap = heard.clock - guess.clock
+        if later == guess.frame or not 0 < gap < LONGEST_GAP or later - guess.frame > wire.MEMORY:
+            return heard
+        even = gap / (later - guess.frame)
+        return guess._replace(dt=guess.dt if abs(even - guess.dt) < SOON else even)
+
+    def _begin(self, head: wire.Head) -> None:
+        mirror = self._mirror
+        for number in sorted(frame for frame in self._frames if frame <= head.frame):
+            mirror.apply(self._frames.pop(number).parcels, number, late=number < head.frame)
+        mirror.lead(head.frame, head.clock + head.dt, head.dt)
+        wanted = max(self._newest.lead if self._newest else 1, 1)
+        if not wanted <= self._lead <= wanted + wanted // 4:  # a change of lead is a correction
+            self._lead = wanted + wanted // 10
+        self._prediction.begin(mirror, self._owned, head.frame, self._lead, head.dt)
+        mirror.draw_all(head.dt, but=self._prediction.rows)
+        self._head, self._under_way = head, True
+
+    def _run(self, camera: Camera | Sequence[Camera] | None) -> Pose:
+        """Whole frames exactly as the server took them, and then a part of one that is only for show."""
+        shown, now, started = self.crowd, self._playout.now, self._head.clock
+        pose, pages = None, []
+        for _ in range(wire.MEMORY):
+            head = self._head if self._under_way else self._next_head()
+            if now < head.clock + SOON:
+                break
+            if not self._under_way:
+                self._begin(head)
+            if now < head.clock + head.dt - SOON:
+                break
+            last = now < head.clock + head.dt + SOON
+            self._mirror.known.step(head.dt)
+            self._prediction.step(head.dt)
+            stepped = shown.step(head.dt, camera if last else [])
+            pose = stepped if last else None
+            shown._journal.keep(shown.ids)
+            pages += [(ids, times + head.clock - started, agents) for ids, times, agents in shown._journal._pages]
+            self._head = head._replace(frame=head.frame + 1, clock=head.clock + head.dt, time=head.time + head.dt)
+            self._under_way = False
+        part = min(max(now - self._head.clock, 0.0), self._head.dt) if self._under_way else 0.0
+        pose = self._show_part(part, camera) if pose is None else pose
+        shown._journal.clear()
+        shown._journal._pages, shown._time = pages, self._head.time + part
+        return pose
+
+    def _show_part(self, part: float, camera: Camera | Sequence[Camera] | None) -> Pose:
+        store = self.crowd._store
+        if part:
+            fallen = np.flatnonzero(store.limp())
+            self._saved = store.tiles.copy(), fallen, store.take_dolls(fallen)
+            shorten_leads(store, part / self._head.dt)
+        return self.crowd.step(part, camera)
