@@ -31,9 +31,13 @@ _POSITION, _VELOCITY, _TARGET, _FRESH = (_AT[name] for name in ("position", "vel
 _FACING, _TURN_RATE, _TARGET_FACING = _AT["facing"], _AT["turn_rate"], _AT["target_facing"]
 _PHASE, _STEPPING, _BODY, _UPPER = _AT["phase"], _AT["stepping"], _AT["body.state"], _AT["upper.state"]
 _MOVEMENT, _BUSY, _OFFSET = _AT["action.movement"], _AT["action.busy"], _AT["action.offset"]
-_LEDGE, _LANDING, _LIMP, _LIMP_TICKS = (_AT[f"action.{n}"] for n in ("ledge", "landing", "limp", "limp_ticks"))
+_LEDGE, _LANDING, _LIMP, _LIMP_TICKS = (
+    _AT[f"action.{n}"] for n in ("ledge", "landing", "limp", "limp_ticks")
+)
 _TIME, _BLEND, _SLOT = (_AT[f"body.{name}"] - _BODY for name in ("time", "blend", "slots.0.motion"))
-_SLOT_TIME, _WEIGHT, _NEXT_SLOT = (_AT[f"body.slots.{n}"] - _BODY - _SLOT for n in ("0.time", "0.weight", "1.motion"))
+_SLOT_TIME, _WEIGHT, _NEXT_SLOT = (
+    _AT[f"body.slots.{n}"] - _BODY - _SLOT for n in ("0.time", "0.weight", "1.motion")
+)
 _START, _GOAL, _SWING = (_AT[f"feet.0.{name}"] for name in ("start.point", "goal.point", "swing"))
 _LIFT_OFF, _NEXT_FOOT = _AT["feet.0.lift_off"], _AT["feet.1.swing"] - _SWING
 _PRINT_YAW, _PRINT_SLOPE = (_AT[f"feet.0.goal.{name}"] - _GOAL for name in ("yaw", "slope"))

@@ -8,7 +8,7 @@ from importlib import import_module
 
 from cyclopts import App
 
-COMMANDS: tuple[str, ...] = ("demo", "animate", "view", "inspect", "build", "validate", "bench")
+COMMANDS: tuple[str, ...] = ("demo", "animate", "view", "serve", "inspect", "build", "validate", "bench")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,5 +1,6 @@
 """`crowd view`: a scene or a file in a window, or as a picture."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -17,6 +18,7 @@ def view(
     /,
     *,
     output: Annotated[Path | None, Parameter(name=("--output", "-o"))] = None,
+    connect: str | None = None,
     time: Annotated[float | None, _Looking] = None,
     duration: Annotated[float | None, _Looking] = None,
     eye: Annotated[str | None, _Looking] = None,
@@ -46,6 +48,8 @@ def view(
         plaza, station, course or lab; a scene file (.toml); a take (.npz); or trajectories.
     output
         Write a .png, .gif or .mp4, and open no window.
+    connect
+        HOST:PORT of a `crowd serve`, whose scene is shown. You can control the agent that it gives you.
     time
         Seconds at which to start, or to take a still.
     duration
@@ -91,6 +95,7 @@ def view(
     from ..viewer.films import SIZES, check_film
     from ..viewer.opengl import require_display
     from ..viewer.opening import check_source, open_source
+    from ..viewer.remote import join
 
     options: dict[str, Any] = shot_options(eye, at, fov_deg, size) | {"color": color}
     check_source(source)
@@ -101,21 +106,31 @@ def view(
     else:
         options.setdefault("size", SIZES[check_film(output, duration)])
     reading = {"unit": unit, "fps": fps, "columns": columns, "geometry": geometry}
-    opened = open_source(source, reading=reading, character=character, graph=graph, tuning=tuning, seed=seed)
-    plain = not (pick or show or chart or panels) and color in ("id", "speed")
-    if output is not None and isinstance(opened, Take) and plain:
-        opened.save(output, time=time, duration=duration, progress=True, **options)
-    else:
-        from ..viewer.window import Viewer
+    if connect and any(value is not None for value in (time, seed, *reading.values())):
+        raise ValueError("with --connect the server has the scene and the time; leave out their options")
+    with ExitStack() as stack:
+        given: dict[str, Any] = {"character": character, "graph": graph, "tuning": tuning, "seed": seed}
+        opened = (
+            join(connect, source, stack, **given)
+            if connect
+            else open_source(source, reading=reading, **given)
+        )
+        plain = not (pick or show or chart or panels) and color in ("id", "speed")
+        if output is not None and isinstance(opened, Take) and plain:
+            opened.save(output, time=time, duration=duration, progress=True, **options)
+        else:
+            from ..viewer.window import Viewer
 
-        shown = None if show is None else [name for name in show.replace(",", " ").split() if name != "none"]
-        options |= {"pick": pick, "show": shown, "chart": chart, "panels": panels, "bindings": bindings}
-        with Viewer(opened, title=Path(source).name, off_screen=output is not None, **options) as viewer:
-            if output is not None:
-                viewer.save(output, time=time, duration=duration, progress=True)
-            else:
-                if time is not None:
-                    viewer.seek(time)
-                viewer.run()
+            shown = (
+                None if show is None else [name for name in show.replace(",", " ").split() if name != "none"]
+            )
+            options |= {"pick": pick, "show": shown, "chart": chart, "panels": panels, "bindings": bindings}
+            with Viewer(opened, title=Path(source).name, off_screen=output is not None, **options) as viewer:
+                if output is not None:
+                    viewer.save(output, time=time, duration=duration, progress=True)
+                else:
+                    if time is not None:
+                        viewer.seek(time)
+                    viewer.run()
     if output is not None:
         print(f"wrote {output}")

@@ -204,7 +204,11 @@ class Pipeline:
         return total[: len(self.logic) + len(self.pose)]
 
     def step(
-        self, dt: float, cameras: Sequence[Camera], between_ticks: Callable[[float], None], blind: bool = False
+        self,
+        dt: float,
+        cameras: Sequence[Camera],
+        between_ticks: Callable[[float], None],
+        blind: bool = False,
     ) -> None:
         for hook in self.before_step:
             hook(dt)
@@ -214,7 +218,7 @@ class Pipeline:
         while len(self._scratch) < threads:
             self._scratch.append(self._new_scratch())
         if blind != self._blind:
-            self._blind, scene.pose = blind, () if blind else self._pose_addresses
+            self._blind, scene.pose = blind, self._pose_addresses[:0] if blind else self._pose_addresses
         if not blind:
             self.sight.aim(scene, cameras)
         started = time.perf_counter()

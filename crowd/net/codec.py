@@ -46,7 +46,9 @@ class Parcel(NamedTuple):
     ids: Ids | None
 
 
-def _form(columns: Any, scales: Any, usual: Any, low: Floats, high: Floats, named: bool = False) -> packing.Form:
+def _form(
+    columns: Any, scales: Any, usual: Any, low: Floats, high: Floats, named: bool = False
+) -> packing.Form:
     scales, usual = (np.broadcast_to(values, len(columns)).astype(np.float32) for values in (scales, usual))
     return packing.Form(
         columns=columns, scales=scales, usual=usual, low=low[columns], high=high[columns], named=named
@@ -56,7 +58,7 @@ def _form(columns: Any, scales: Any, usual: Any, low: Floats, high: Floats, name
 def name_bytes(ids: Ids) -> Any:
     """A row for each id: its length, a letter for its type, and its bytes."""
     if ids.dtype.kind != "U":
-        start = np.broadcast_to(np.uint8([9, ord("i")]), (len(ids), 2))
+        start = np.broadcast_to(np.array([9, ord("i")], np.uint8), (len(ids), 2))
         return np.hstack([start, ids.astype("<i8").reshape(-1, 1).view(np.uint8)])
     names = [b"s" + name.encode(errors="surrogatepass") for name in ids.tolist()]
     rows = np.array([bytes([len(name)]) + name for name in names], "S")
@@ -100,7 +102,7 @@ class Codec:
         self.forms = {
             wire.GONE: _form(inputs[:0], 1, 0, low, high),
             wire.INPUT: _form(inputs, scales[inputs], np.nan, low, high),
-            wire.ROOT: _form(*np.array(roots).T, 0, low, high),
+            wire.ROOT: _form(np.array(roots)[:, 0], np.array(roots)[:, 1], 0, low, high),
             wire.STATE: _form(state, scales[state], store.blank[state], low, high, named=True),
         }
         for k, first in enumerate(range(0, store.doll_fields, _DOLL_PIECE)):
@@ -109,7 +111,7 @@ class Codec:
         self.doll_kinds = [kind for kind in self.forms if kind >= wire.DOLL]
 
         tuning = people.tuning
-        self.hello = snapshots.identity(people.character, people.graph) | {
+        self.hello: dict[str, Any] = snapshots.identity(people.character, people.graph) | {
             "tuning": tuning.source if tuning.text else "built-in",
             "tuning_digest": zlib.crc32(repr((tuning.models, tuning.curves, tuning.settings)).encode()),
             "origin": people.origin.tolist(),
@@ -126,7 +128,9 @@ class Codec:
         )
 
     def greeting(self) -> bytes:
-        short = {key: value[-60:] if key in ("graph", "tuning") else value for key, value in self.hello.items()}
+        short = {
+            key: value[-60:] if key in ("graph", "tuning") else value for key, value in self.hello.items()
+        }
         return json.dumps(short | {"character": self.hello["character"][:100]}, ensure_ascii=False).encode()
 
     def mismatch(self, greeting: bytes, people: Crowd) -> str:
@@ -161,7 +165,9 @@ class Codec:
             raise wire.Refused("corrupt")
         form, job = self.forms[kind], self._unpacking
         (numbers, places), values = np.zeros((2, count), np.int64), np.tile(form.usual, (count, 1))
-        job.update(data=np.frombuffer(data, np.uint8), numbers_out=numbers, names_out=places, values_out=values)
+        job.update(
+            data=np.frombuffer(data, np.uint8), numbers_out=numbers, names_out=places, values_out=values
+        )
         call(packing.unpack, form, job)
         if not job.sound_out[0]:
             raise wire.Refused("corrupt")

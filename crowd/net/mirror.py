@@ -18,12 +18,13 @@ from .ledger import find
 
 # The first match counts. A field that is not named here is eased, which suits any filter.
 _ROLES = {
-    "|".join([*INPUTS, "size|tempo|posture|arm_swing|fresh|released|facing_goal|course|backward"]): kernel.COPIED,
+    "|".join(INPUTS): kernel.COPIED,
+    "size|tempo|posture|arm_swing|fresh|released|facing_goal|course|backward": kernel.COPIED,
     "|".join([*LOCAL, r"position|velocity|facing|turn_rate|phase|stepping|previous_state"]): kernel.TREATED,
     r"(body|upper|feet)\..*|action\.(busy|movement|free|aloft|offset.*|floor|limp.*|face_up)": kernel.TREATED,
     r"action\.(tilt|grip)": kernel.EASED,
     r"action\..*": kernel.SHARED,
-}  # fmt: skip
+}
 _POSITION = slice(FIELDS["position"][0], FIELDS["position"][0] + 3)
 _FEET = [first for name, (first, _) in FIELDS.items() if re.fullmatch(r"feet\.\d\.\w+\.point", name)]
 _PERIODS = {"facing": 2 * np.pi, "phase": 1.0}
@@ -64,14 +65,16 @@ class Mirror:
         """Whether agents differ by more than the rounding of a root's record, given its columns."""
         gap, scales = ours - theirs, self._codec.forms[wire.ROOT].scales
         gap -= self._periods * np.rint(gap / self._periods)
-        return (np.abs(gap) * scales > np.where(scales > 1, 2, 0)).any(axis=1)
+        return np.count_nonzero(np.abs(gap) * scales > np.where(scales > 1, 2, 0), axis=1) > 0
 
     def correct(self, rows: Any) -> None:
         self.errors[rows, kernel.STATUS] = kernel.CORRECTED
 
     def _keep(self, order: Integers, added: Integers) -> None:
         def fitted(values: Any, new: float) -> Any:
-            return np.concatenate([values[order], np.full((len(added), *values.shape[1:]), new, values.dtype)])
+            return np.concatenate(
+                [values[order], np.full((len(added), *values.shape[1:]), new, values.dtype)]
+            )
 
         self.errors, self.told = fitted(self.errors, 0), fitted(self.told, -1)
         self._led, self.touched = fitted(self._led, np.nan), fitted(self.touched, True)
@@ -101,7 +104,7 @@ class Mirror:
             order = np.arange(len(self.numbers))
             for people in (self.known, self.shown):
                 people._journal.keep(people.ids)
-                people._store.resize(len(order) + np.count_nonzero(newer))
+                people._store.resize(len(order) + int(newer.sum()))
                 people._roster.add(ids[newer])
                 people._pose = None
             self._keep(order, numbers[newer])
@@ -110,7 +113,7 @@ class Mirror:
         """A late state is better than none. Of an agent that is here already, only its input is used."""
         store, columns = self.known._store, self._codec.forms[wire.INPUT].columns
         numbers, values, ids = (np.concatenate(parts) for parts in zip(*parcels[wire.STATE], strict=True))
-        keep = np.intersect1d(*(np.unique(each, return_index=True)[1] for each in (numbers, ids)))
+        keep = np.intersect1d(np.unique(numbers, return_index=True)[1], np.unique(ids, return_index=True)[1])
         keep = keep[np.argsort(numbers[keep])]
         keep = keep[~np.isin(numbers[keep], list(self.buried))]
         limp = (values[:, FIELDS["action.limp"][0]] > 0) | (values[:, FIELDS["action.limp_ticks"][0]] == 1)
@@ -137,7 +140,11 @@ class Mirror:
         copy_agents(store, rows[new], self.shown._store, rows[new])
 
     def _take_inputs(self, parcel: Parcel, frame: int) -> None:
-        store, columns, rows = self.known._store, self._codec.forms[wire.INPUT].columns, self.rows(parcel.numbers)
+        store, columns, rows = (
+            self.known._store,
+            self._codec.forms[wire.INPUT].columns,
+            self.rows(parcel.numbers),
+        )
         used = (rows >= 0) & (np.append(self.told, 0)[rows] < frame)
         rows, values = rows[used], parcel.values[used]
         agents = store.take(rows)
@@ -146,7 +153,7 @@ class Mirror:
         self.told[rows], self.touched[rows] = frame, True
 
     def lead(self, frame: int, end: float, dt: float) -> None:
-        """Agents that the host leads go on as they were until there is news, which may find them elsewhere."""
+        """Agents that the host leads go on as they were, until there is news of them."""
         store = self.known._store
         rows = np.flatnonzero(store.read("control").astype(int) & (FOLLOWED | SEATED))
         if not len(rows):
@@ -166,7 +173,11 @@ class Mirror:
 
     def _take_roots(self, parcel: Parcel) -> None:
         """An agent that has strayed is moved there, feet and all, until its whole state comes."""
-        store, columns, rows = self.known._store, self._codec.forms[wire.ROOT].columns, self.rows(parcel.numbers)
+        store, columns, rows = (
+            self.known._store,
+            self._codec.forms[wire.ROOT].columns,
+            self.rows(parcel.numbers),
+        )
         self.doubted.append(parcel.numbers[rows < 0])
         rows, values = rows[rows >= 0], parcel.values[rows >= 0]
         agents, self.touched[rows] = store.take(rows), True
@@ -188,8 +199,8 @@ class Mirror:
 
         def joined(kind: int) -> Parcel:
             numbers, values, _ = zip(*parcels[kind], strict=True)
-            numbers, first = np.unique(np.concatenate(numbers), return_index=True)
-            return Parcel(numbers, np.concatenate(values)[first], None)
+            distinct, first = np.unique(np.concatenate(numbers), return_index=True)
+            return Parcel(distinct, np.concatenate(values)[first], None)
 
         if wire.GONE in parcels:
             gone = joined(wire.GONE).numbers

@@ -29,7 +29,9 @@ def give_orders(store: Store, rows: Integers, orders: Any) -> None:
         if name == "wanted":
             agents[free, first : first + count] = orders[name][free]
         else:
-            agents[:, first] = orders[name] | agents[:, first].astype(int) if name == "triggers" else orders[name]
+            agents[:, first] = (
+                orders[name] | agents[:, first].astype(int) if name == "triggers" else orders[name]
+            )
     store.put(rows, agents)
 
 
@@ -37,7 +39,9 @@ def are_sound(orders: Any, limits: Limits) -> bool:
     looks = (np.abs(orders["look"]) < 3.15) | (orders["look"] == NOWHERE)
     numbers = (np.abs(orders["wanted"]) <= FASTEST).all(axis=1) & (np.abs(orders["look_pitch"]) < 1.571)
     whole = (name for name in wire.ORDERED if wire.ORDER[name].kind == "u")
-    return bool((looks & numbers).all() and all((orders[n] <= limits.high[FIELDS[n][0]]).all() for n in whole))
+    return bool(
+        (looks & numbers).all() and all((orders[n] <= limits.high[FIELDS[n][0]]).all() for n in whole)
+    )
 
 
 class OrderBook:
@@ -52,7 +56,9 @@ class OrderBook:
         self._held = {number: order for number, order in self._held.items() if number in numbers}
 
     def add(self, orders: Any, now: int) -> None:
-        for k, (frame, number) in enumerate(zip(orders["frame"].tolist(), orders["number"].tolist(), strict=True)):
+        for k, (frame, number) in enumerate(
+            zip(orders["frame"].tolist(), orders["number"].tolist(), strict=True)
+        ):
             newer = number not in self._held or frame > self._held[number]["frame"]
             if newer and abs(frame - now) <= wire.MEMORY:
                 self._waiting[frame, number] = orders[k : k + 1]

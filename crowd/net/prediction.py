@@ -32,7 +32,8 @@ class Prediction:
 
     def __init__(self, desk: Crowd, ahead: Crowd, codec: Codec) -> None:
         self.desk, self.ahead, self.rollbacks = desk, ahead, 0
-        self.numbers = self.rows = np.empty(0, np.int64)  # `rows` are the mirror's
+        self.numbers: Integers = np.empty(0, np.int64)
+        self.rows: Integers = self.numbers  # the mirror's
         self.taken = np.empty(0, bool)  # until an agent has had an order, it does as the server says
         self._frame = self._ordered = -1  # that `ahead` is about to take, and the last with orders
         self._orders: dict[int, Any] = {}
@@ -94,8 +95,9 @@ class Prediction:
             self._note_orders(frame + lead)
         if self._frame != frame + lead or not self._was_right(mirror, frame):
             _fill(self.ahead, mirror, self.rows)
-            for self._frame in range(frame + 1, frame + lead + 1):  # noqa: B020
-                self.ahead.step(dt)
+            self._frame = frame
+            for _ in range(lead):
+                self.step(dt)
                 self._begin()
             mirror.correct(self.rows)
             self.rollbacks += 1

@@ -35,10 +35,13 @@ class Replica:
     def __init__(self, **options: Any) -> None:
         shown = Crowd(**options)
         options |= {"character": shown.character, "graph": shown.graph, "tuning": shown.tuning}
-        known, ahead, desk = Crowd(**options), Crowd(**options), Crowd(**options | {"terrain": None})
+        known, ahead, desk = Crowd(**options), Crowd(**options), Crowd(**options)
         known._pipeline.pose = ahead._pipeline.pose = []
         self._codec = Codec(known)
-        self._mirror, self._prediction = Mirror(known, shown, self._codec), Prediction(desk, ahead, self._codec)
+        self._mirror, self._prediction = (
+            Mirror(known, shown, self._codec),
+            Prediction(desk, ahead, self._codec),
+        )
         self._playout, self._counts = Playout(), Counter[str]()
         self._newest: wire.Head | None = None
         self._head: wire.Head  # of the frame that is next or under way, as heard or as guessed
@@ -47,7 +50,8 @@ class Replica:
         self._heard: dict[int, int] = {}  # parcels, and their frames
         self._untold: dict[int, int] = {}  # parcels, and how often each has been acknowledged
         self._asked: dict[int, int] = {}  # numbers whose state is needed, likewise
-        self._owned, self._sight = np.empty(0, np.int64), np.zeros(6)
+        self._owned: Integers = np.empty(0, np.int64)
+        self._sight = np.zeros(6)
         self._saved: tuple[Floats, Integers, Floats] | None = None  # `shown`, before a part of a frame
         self._ids = shown.ids
 
@@ -178,7 +182,7 @@ class Replica:
         return np.array(chosen, wire.SPAN)
 
     def _wanted(self) -> Integers:
-        """Each is named in two acknowledgements. If both are lost, the next look at its root finds it again."""
+        """Each is named twice. If both are lost, the next audit of its root finds it again."""
         for numbers in self._mirror.doubted:
             self._asked |= dict.fromkeys(numbers.tolist(), 0)
         self._mirror.doubted.clear()
@@ -194,7 +198,9 @@ class Replica:
             names = desk.ids if ids is None else as_ids(ids)
             rows = desk._roster.find(names)
             for name in names[rows < 0][:1]:
-                raise KeyError(f"this client does not own {name.item()!r}; the server grants it by Sender.own")
+                raise KeyError(
+                    f"this client does not own {name.item()!r}; the server grants it by Sender.own"
+                )
             give(desk)
             self._prediction.taken[rows] = True
 
@@ -259,8 +265,12 @@ class Replica:
             stepped = shown.step(head.dt, camera if last else [])
             pose = stepped if last else None
             shown._journal.keep(shown.ids)
-            pages += [(ids, times + head.clock - started, agents) for ids, times, agents in shown._journal._pages]
-            self._head = head._replace(frame=head.frame + 1, clock=head.clock + head.dt, time=head.time + head.dt)
+            pages += [
+                (ids, times + head.clock - started, agents) for ids, times, agents in shown._journal._pages
+            ]
+            self._head = head._replace(
+                frame=head.frame + 1, clock=head.clock + head.dt, time=head.time + head.dt
+            )
             self._under_way = False
         part = min(max(now - self._head.clock, 0.0), self._head.dt) if self._under_way else 0.0
         pose = self._show_part(part, camera) if pose is None else pose

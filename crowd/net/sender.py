@@ -24,7 +24,10 @@ GREETINGS = 0.25  # s between them, until the client answers
 NEAR = 10.0  # m from the camera, at which an agent matters half as much
 LEAST_BUDGET = 8000  # bytes per second; the frames alone take half of it
 # For each kind: about how many bytes a record takes, and its urgency.
-_COSTS, _URGENCY = {wire.INPUT: 11, wire.ROOT: 26, wire.STATE: 320}, {wire.INPUT: 8, wire.ROOT: 1, wire.STATE: 1}
+_COSTS, _URGENCY = (
+    {wire.INPUT: 11, wire.ROOT: 26, wire.STATE: 320},
+    {wire.INPUT: 8, wire.ROOT: 1, wire.STATE: 1},
+)
 _NEVER = np.iinfo(np.int32).max
 
 
@@ -78,7 +81,8 @@ class Sender:
         self._repeats: deque[tuple[wire.Head, bytes, int]] = deque()
         self._queue: deque[list[bytes]] = deque(maxlen=wire.MEMORY)
         self._gone = self._owned = np.empty(0, np.int64)
-        self._needs, self._book, self._sight = _Needs(), OrderBook(), np.zeros(6)
+        self._needs, self._book = _Needs(), OrderBook()
+        self._sight: Floats = np.zeros(6)
         with people._lock:
             self._ledger = ledger = Ledger.of(people)
             self.own(owns)
@@ -136,9 +140,16 @@ class Sender:
             return True
 
     def close(self) -> None:
-        """Stop encoding. Dropping the sender does the same."""
-        with self._ledger.people._lock:
-            self._ledger.senders.discard(self)
+        """Stop encoding, and halt the agents that the client was steering."""
+        ledger = self._ledger
+        with ledger.people._lock:
+            if self in ledger.senders:
+                ledger.follow_roster()
+                if (orders := self._book.due(-1)) is not None:
+                    ledger.people._store.write(
+                        "wanted", ledger.rows[find(ledger.numbers, orders["number"])], [[0, 0]]
+                    )
+            ledger.senders.discard(self)
             self._owned, self._flights, self._acked = self._owned[:0], {}, 2**32
 
     def _take(self, ack: wire.Ack) -> None:
@@ -202,14 +213,18 @@ class Sender:
         if self._sight.any():
             way = ledger.people._store.read("position", ledger.rows[places]) - self._sight[:3]
             distance = np.sqrt(np.einsum("ij,ij->i", way, way))
-            weights = np.where(way @ self._sight[3:] > 0.5 * distance - 2, 1, 0.2) / (1 + (distance / NEAR) ** 2)
+            weights = np.where(way @ self._sight[3:] > 0.5 * distance - 2, 1, 0.2) / (
+                1 + (distance / NEAR) ** 2
+            )
         weights[np.isin(places, find(ledger.numbers, self._owned))] = 1e3
         return weights
 
     def _choose(self) -> dict[int, Integers]:
         """The agents for each kind of record. An input that has had to wait brings its root along."""
         needs, frame = self._needs, self._ledger.frame
-        due = {kind: np.flatnonzero(since <= frame) for kind, since in needs.since.items()}
+        due: dict[int, Integers] = {
+            kind: np.flatnonzero(since <= frame) for kind, since in needs.since.items()
+        }
         due[wire.INPUT] = due[wire.INPUT][needs.whole[due[wire.INPUT]] >= 0]
         due[wire.ROOT] = due[wire.ROOT][needs.whole[due[wire.ROOT]] >= 0]
         late = needs.since[wire.INPUT][due[wire.INPUT]] < frame
@@ -218,13 +233,17 @@ class Sender:
         cost = np.concatenate(list(costs.values()))
         self._starved = self._budget is not None and cost.sum() > max(self._credit, 0)
         if self._starved:
-            waited = [(frame + 1.0 - needs.since[kind][places]) * _URGENCY[kind] for kind, places in due.items()]
+            waited = [
+                (frame + 1.0 - needs.since[kind][places]) * _URGENCY[kind] for kind, places in due.items()
+            ]
             rank = np.concatenate(waited) * self._weights(np.concatenate(list(due.values())))
             most = min(max(int(self._credit) // _COSTS[wire.INPUT], 0), len(rank) - 1)
             order = np.argpartition(-rank, most)[: most + 1]
             order, taken = order[np.argsort(-rank[order])], np.zeros(len(rank), bool)
             taken[order[np.cumsum(cost[order]) <= self._credit]] = True
-            parts = dict(zip(due, np.split(taken, np.cumsum([len(each) for each in waited])[:-1]), strict=True))
+            parts = dict(
+                zip(due, np.split(taken, np.cumsum([len(each) for each in waited])[:-1]), strict=True)
+            )
             due, late = {kind: places[parts[kind]] for kind, places in due.items()}, late[parts[wire.INPUT]]
         if late.any():
             due[wire.ROOT] = np.union1d(due[wire.ROOT], due[wire.INPUT][late])
@@ -282,7 +301,13 @@ class Sender:
                 for piece in codec.doll_kinds:
                     send(piece, store.dolls, rows[limp], numbers[limp])
             else:
-                send(kind, store.tiles, rows, numbers, masks=self._needs.unconfirmed[chosen] if kind == wire.INPUT else ())
+                send(
+                    kind,
+                    store.tiles,
+                    rows,
+                    numbers,
+                    masks=self._needs.unconfirmed[chosen] if kind == wire.INPUT else (),
+                )
         if self._parcel == posted:  # the client has to hear of the frame all the same
             self._send(head._replace(kind=wire.INPUT), self._gone, b"")
 

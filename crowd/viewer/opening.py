@@ -45,3 +45,12 @@ def open_source(name: PathLike, *, reading: dict[str, Any] | None = None, **opti
     from ..io.trajectories import read_trajectories
 
     return animate(read_trajectories(path, **reading), progress=True, **options)
+
+
+def open_scene(name: PathLike, **options: Any) -> Scene:
+    """As `open_source`, for what can be run live."""
+    check_source(name)
+    live = str(name) in SCENES or Path(name).suffix.lower() == ".toml"
+    if not (live and isinstance(scene := open_source(name, **options), Scene)):
+        raise ValueError(f"{name} is not a scene; give a scene file (.toml), or one of {', '.join(SCENES)}")
+    return scene

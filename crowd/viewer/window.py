@@ -25,6 +25,7 @@ from .opengl import graphics, require_display, require_opengl
 from .opening import open_source
 from .players import Hosted, Player, Recording, Simulation
 from .reloading import Reloader
+from .remote import Remote, RemoteScene
 from .scene import SHOWN, Scene
 from .session import COLORS, LIVE_COLORS, Session
 from .stage import SOFTWARE_TRIANGLES, Stage
@@ -378,7 +379,10 @@ def _start(
         skeleton, skin, ground, origin = source.skeleton, source.skin, player.reel.ground(None), source.origin
         roots = player.reel.pose(player.reel.busiest()).positions[:, 0]
     else:
-        player = Simulation(source) if isinstance(source, Scene) else Hosted(source)
+        if isinstance(source, RemoteScene):
+            player = Remote(source)
+        else:
+            player = Simulation(source) if isinstance(source, Scene) else Hosted(source)
         if isinstance(player, Hosted):
             stack.callback(player.close)
         people = player.people

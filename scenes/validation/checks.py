@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import stunts, trials
+from . import network, stunts, trials
 from .recording import Recording, Rig
 
 
@@ -116,9 +116,26 @@ def stress(rig: Rig) -> Findings:
     )
 
 
+def replication(rig: Rig) -> Findings:
+    scene, run = (
+        "perfect link",
+        network.trial(rig, None, 8, top=5, stunts=("jump", "roll", "ragdoll", "get_up")),
+    )
+    yield _most(scene, "states that differ", run.states.sum(), 0, "")
+    yield _most(scene, "root error", run.roots, 2, "cm")
+    yield _most(scene, "facing error", run.facings, 1, "deg")
+    yield _most(scene, "joint error, 99th centile", np.quantile(run.joints, 0.99), 5, "cm")
+    scene, run = "200 ms, 10% loss", network.trial(rig, network.bad_link(mends=8), 11, stunts=())
+    yield _most(scene, "slide", run.client.slide(), 5, "%")
+    yield _most(scene, "jolt of the client's own", run.pops(250), 250, "m/s2")
+    yield _most(scene, "time to agree again", np.append(run.now[run.apart()] - 8, 0), 1, "s")
+    yield _most("10,000 walkers", "traffic per agent", network.bytes_per_agent(rig, 10_000), 40, "B/s")
+
+
 GROUPS: dict[str, Callable[[Rig], Findings]] = {
     "input": inputs,
     "ground": ground,
     "state": states,
     "stress": stress,
+    "network": replication,
 }

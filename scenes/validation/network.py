@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 import crowd
-from crowd.arrays import Floats
+from crowd.arrays import Floats, Integers
 
 from .recording import Recording, Rig, Script
 
@@ -54,8 +55,14 @@ class Pair:
     """`link` has the options of `Link`."""
 
     def __init__(self, people: crowd.Crowd, link: dict[str, Any] | None = None, **options: Any) -> None:
-        shared = {name: getattr(people, name) for name in ("character", "graph", "tuning", "terrain", "origin")}
-        self.people, self.sender, self.replica = people, crowd.Sender(people, **options), crowd.Replica(**shared)
+        shared = {
+            name: getattr(people, name) for name in ("character", "graph", "tuning", "terrain", "origin")
+        }
+        self.people, self.sender, self.replica = (
+            people,
+            crowd.Sender(people, **options),
+            crowd.Replica(**shared),
+        )
         link = {"seed": 0} | (link or {})
         self.down, self.up = Link(**link), Link(**link | {"seed": link["seed"] + 1000})
         self.now, self.acknowledged = 0.0, 0  # s, and the bytes of the last acknowledgement
@@ -77,11 +84,18 @@ class Comparison(NamedTuple):
 
     server: Recording
     client: Recording
+    frames: Integers  # (frames,) the server's nearest
     now: Floats  # (frames,) s on the link's clock
     roots: Floats  # m
     facings: Floats  # rad
     joints: Floats  # m, for the worst joint
     states: Floats  # whether state, stance or prop is not the server's of that frame or a neighbouring one
+
+    def pops(self, limit: float) -> Floats:
+        """The client's accelerations, but for where the server's own pass `limit` within half a second."""
+        shown = self.client.accelerations()
+        served = maximum_filter1d(self.server.accelerations(), RATE + 1, axis=0)
+        return np.where(served[np.minimum(self.frames[: len(shown)], len(served) - 1)] > limit, 0, shown)
 
     def apart(self) -> Floats:
         """(frames,): whether any root, facing or state is off, or a joint of more than 1% of the agents."""
@@ -112,16 +126,19 @@ def compare(pair: Pair, script: Script, seconds: float) -> Comparison:
         return values[first] * (1 - share) + values[first + 1] * share
 
     nearby = [np.clip(np.rint(place).astype(int) + k, 0, len(times) - 1) for k in (-1, 0, 1)]
-    same = [(server.states[k] == client.states) & (props[k] == shown_props) for k in nearby]
+    names, shown_names = (np.strings.partition(each.states, ".")[0] for each in (server, client))
+    same = [(names[k] == shown_names) & (props[k] == shown_props) for k in nearby]
     return Comparison(
-        server, client, now, np.linalg.norm(then(server.roots) - client.roots, axis=2),
+        server, client, nearby[1], now, np.linalg.norm(then(server.roots) - client.roots, axis=2),
         np.abs(np.angle(then(np.exp(1j * facings)) * np.exp(-1j * shown_facings))),
         np.linalg.norm(then(server.positions) - client.positions, axis=3).max(axis=2), ~np.any(same, axis=0),
     )  # fmt: skip
 
 
-def wander(count: int, seed: int = 0, *, top: float = 1.8, stunts: tuple[str, ...] = ()) -> Script:
-    """Each agent changes its course about every three seconds. With `stunts`, its manner too."""
+def wander(count: int, seed: int = 0, *, top: float = 1.8, stunts: tuple[str, ...] | None = None) -> Script:
+    """Each agent changes its course about every three seconds. Given `stunts`, it also stops, changes
+    its stance, overlay and aim, and has those triggers pulled.
+    """
     random = np.random.default_rng(seed)
 
     def script(people: crowd.Crowd, time: float) -> None:
@@ -130,12 +147,13 @@ def wander(count: int, seed: int = 0, *, top: float = 1.8, stunts: tuple[str, ..
 
         ids = some(3)
         angle, speed = random.uniform(0, 2 * np.pi, len(ids)), random.uniform(0.5, top, len(ids))
-        speed *= random.random(len(ids)) > 0.15 * bool(stunts)
+        speed *= random.random(len(ids)) > 0.15 * (stunts is not None)
         people.steer(speed[:, None] * np.column_stack([np.cos(angle), np.sin(angle)]), ids)
-        if stunts:
+        if stunts is not None:
             ids = some(4)
             people.request(
-                ids, look=random.uniform(-3, 3, len(ids)), overlay=random.choice(people.graph.overlays, len(ids)),
+                ids, look=random.uniform(-3, 3, len(ids)),
+                overlay=random.choice(people.graph.overlays, len(ids)),
                 stance=random.choice(["stand", "stand", "crouch"], len(ids)),
                 rotation=random.choice(["velocity", "looking", "aiming"], len(ids)),
             )  # fmt: skip
@@ -145,15 +163,15 @@ def wander(count: int, seed: int = 0, *, top: float = 1.8, stunts: tuple[str, ..
     return script
 
 
-def trial(rig: Rig, link: dict[str, Any] | None, seconds: float, seed: int = 0, count: int = 100) -> Comparison:
-    """Walking, running, crouching, aiming, overlays, jumps and rolls."""
+def trial(rig: Rig, link: dict[str, Any] | None, seconds: float, seed: int = 0, **manner: Any) -> Comparison:
+    """A hundred agents that `wander`."""
     people = rig.new_crowd()
-    people.spawn(np.random.default_rng(seed).uniform(-30, 30, (count, 2)))
-    return compare(Pair(people, link), wander(count, seed, top=4.0, stunts=("jump", "roll")), seconds)
+    people.spawn(np.random.default_rng(seed).uniform(-30, 30, (100, 2)))
+    return compare(Pair(people, link), wander(100, seed, **manner), seconds)
 
 
 def bytes_per_agent(rig: Rig, count: int, link: dict[str, Any] | None = None, seconds: float = 6) -> float:
-    """Per second, both ways and with the headers of UDP and IP, for walkers that a client has already met."""
+    """Per second, both ways and with UDP's and IP's headers, for walkers that the client has met."""
     people, script = rig.new_crowd(), wander(count)
     people.spawn(np.random.default_rng(0).uniform(-100, 100, (count, 2)))
     pair, total = Pair(people, link), 0

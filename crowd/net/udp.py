@@ -1,0 +1,254 @@
+"""Senders and replicas over UDP. Nothing is encrypted, and anyone who can reach the port may join.
+
+A client knocks, and gets a cookie that only the holder of its address can have seen. It joins with that.
+Until then the server keeps nothing, and answers with fewer bytes than it got.
+"""
+
+import hmac
+import json
+import secrets
+import socket
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import checks
+from ..people import Crowd
+from ..results import Pose
+from ..world.camera import Camera
+from . import wire
+from .replica import Replica
+from .sender import LEAST_BUDGET, Sender
+
+PORT = 47615
+KNOCK, COOKIE, JOIN, WELCOME, FULL, LEAVE = (b"Cu" + bytes([wire.VERSION, k]) for k in range(6))
+KNOCK_SIZE, COOKIE_SIZE = 64, 16
+EPOCH = 30  # s: a cookie is good for this one and the next
+SILENCE = 10.0  # s after which the other end is taken to be gone
+CLIENT_RATE, STRANGER_RATE = 300, 100  # datagrams per second: from each client, and from all others together
+MOST_READ = 4096  # datagrams between two steps, so that a flood cannot stop the crowd
+
+
+def split_address(text: str) -> tuple[str, int]:
+    """From HOST, HOST:PORT or [IPv6]:PORT."""
+    host, colon, port = text.rpartition(":")
+    if not colon or text.endswith("]") or (":" in host and not host.endswith("]")):
+        host, port = text, str(PORT)
+    if not host.strip("[]") or not port.isdecimal() or not 0 < int(port) < 65536:
+        raise ValueError(f"the address is {text!r}; give HOST:PORT, as in 127.0.0.1:{PORT}")
+    return host.strip("[]"), int(port)
+
+
+def _open(host: str, port: int, verb: str) -> socket.socket:
+    """`verb` is "bind" or "connect"."""
+    door = None
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM)
+        family, kind, _, _, address = min(found, key=lambda each: each[0] != socket.AF_INET)
+        door = socket.socket(family, kind)
+        for option in (socket.SO_RCVBUF, socket.SO_SNDBUF):
+            with suppress(OSError):
+                door.setsockopt(socket.SOL_SOCKET, option, 4 << 20)
+        getattr(door, verb)(address)
+    except (OSError, UnicodeError) as error:
+        if door:
+            door.close()
+        raise OSError(
+            f"cannot {verb} to {host}:{port} ({error}); check the host, or take another port"
+        ) from None
+    return door
+
+
+class _Allowance:
+    def __init__(self, rate: float, now: float) -> None:
+        self._rate, self._left, self._then = rate, rate, now
+
+    def spend(self, now: float) -> bool:
+        self._left, self._then = min(self._left + (now - self._then) * self._rate, self._rate), now
+        allowed = self._left >= 1
+        self._left -= allowed
+        return allowed
+
+
+@dataclass
+class _Guest:
+    sender: Sender
+    cookie: bytes
+    allowance: _Allowance
+    heard: float
+
+
+class Server:
+    """Call `exchange` after each step. Each client owns one agent, if `lends` and one is free."""
+
+    def __init__(
+        self,
+        people: Crowd,
+        *,
+        host: str = "127.0.0.1",
+        port: int = PORT,
+        clients: int = 8,
+        budget: float = 2e6,
+        lends: bool = True,
+        about: Mapping[str, Any] | None = None,
+        report: Callable[[str], object] = lambda _: None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._most = checks.whole("clients", clients, low=1, high=1024)
+        self._budget = checks.number("budget", budget, low=LEAST_BUDGET, unit="bytes per second")
+        self._people, self._lends, self._report, self._clock = people, lends, report, clock
+        self._about, self._secret = json.dumps(about or {}).encode(), secrets.token_bytes(32)
+        self._guests: dict[Any, _Guest] = {}
+        self._strangers, self.counts = _Allowance(STRANGER_RATE, clock()), Counter[str]()
+        self._door = _open(host, checks.whole("port", port, low=0, high=65535), "bind")
+        self._door.setblocking(False)
+        self.address: tuple[str, int] = self._door.getsockname()[:2]
+
+    def __len__(self) -> int:
+        return len(self._guests)
+
+    def close(self) -> None:
+        for address, guest in self._guests.items():
+            self._send(LEAVE + guest.cookie, address)
+            guest.sender.close()
+        self._guests.clear()
+        self._door.close()
+
+    def exchange(self) -> None:
+        now = self._clock()
+        for address, guest in self._guests.items():
+            for packet in guest.sender.packets():
+                self._send(packet, address)
+        for _ in range(MOST_READ):
+            try:
+                data, address = self._door.recvfrom(2 * wire.LARGEST)
+            except BlockingIOError:
+                break
+            except OSError:  # Windows reports here that an earlier datagram found nobody
+                continue
+            self._take(data, address, now)
+        for address in [address for address, guest in self._guests.items() if now - guest.heard > SILENCE]:
+            self._drop(address, "fell silent")
+
+    def _send(self, data: bytes, address: Any) -> None:
+        with suppress(OSError):  # a full buffer loses it, as the network might
+            self._door.sendto(data, address)
+
+    def _cookie(self, address: Any, epoch: float) -> bytes:
+        return hmac.digest(self._secret, repr((address, int(epoch))).encode(), "sha256")[:COOKIE_SIZE]
+
+    def _take(self, data: bytes, address: Any, now: float) -> None:
+        guest, mark, rest = self._guests.get(address), data[:4], data[4:]
+        if not (guest.allowance if guest else self._strangers).spend(now):
+            self.counts["too_frequent"] += 1
+        elif data[:2] == KNOCK[:2] and data[3:4] == KNOCK[3:] and len(data) == KNOCK_SIZE:
+            self._send(COOKIE + self._cookie(address, now // EPOCH), address)  # to any version, to tell ours
+        elif mark == JOIN and any(
+            hmac.compare_digest(rest, self._cookie(address, now // EPOCH - k)) for k in (0, 1)
+        ):
+            self._admit(address, rest, now)
+        elif guest and mark == LEAVE and hmac.compare_digest(rest, guest.cookie):
+            self._drop(address, "left")
+        elif guest and guest.sender.acknowledge(data):
+            guest.heard = now
+        else:
+            self.counts["ignored"] += 1
+
+    def _admit(self, address: Any, cookie: bytes, now: float) -> None:
+        if address not in self._guests:
+            if len(self._guests) >= self._most:
+                self._send(FULL + cookie, address)
+                return
+            free = self._people.ids[: self._most * self._lends]
+            for guest in self._guests.values():
+                free = free[~np.isin(free, guest.sender.owned)]
+            sender = Sender(self._people, budget=self._budget, owns=free[:1])
+            self._guests[address] = _Guest(sender, cookie, _Allowance(CLIENT_RATE, now), now)
+            self._report(f"{address[0]}:{address[1]} joined" + "".join(f", and owns {id}" for id in free[:1]))
+        self._send(WELCOME + cookie + self._about, address)
+
+    def _drop(self, address: Any, why: str) -> None:
+        sender = self._guests.pop(address).sender
+        sender.close()
+        self._report(f"{address[0]}:{address[1]} {why}")
+
+
+class Client:
+    """Joins a server. `about` is what that says of itself, and `step` serves a `Replica`."""
+
+    def __init__(self, address: str, *, patience: float = 5.0) -> None:
+        self._name, self._door = address, _open(*split_address(address), "connect")
+        self._door.settimeout(0.2)
+        self._inbox: deque[bytes] = deque(maxlen=20_000)
+        self._cookie, self._open = b"", True
+        try:
+            self.about = self._join(time.monotonic() + patience)
+        except BaseException:
+            self._door.close()
+            raise
+        self._heard = self._answered = time.monotonic()
+        # The system's buffer is too small for what can arrive while a frame is drawn.
+        self._reader = threading.Thread(target=self._read, name="crowd-udp", daemon=True)
+        self._reader.start()
+
+    def _join(self, deadline: float) -> dict[str, Any]:
+        while time.monotonic() < deadline:
+            try:
+                self._door.send(JOIN + self._cookie if self._cookie else KNOCK.ljust(KNOCK_SIZE, b"\0"))
+                while (data := self._door.recv(2 * wire.LARGEST))[:2] != KNOCK[
+                    :2
+                ] and time.monotonic() < deadline:
+                    self._inbox.append(data)
+            except OSError:
+                time.sleep(0.1)
+                continue
+            mark, cookie = data[:4], data[4 : 4 + COOKIE_SIZE]
+            if data[:2] == KNOCK[:2] and data[2:3] != KNOCK[2:3]:
+                raise ValueError(
+                    f"{self._name} runs another release of crowdgait; install the same one on both"
+                )
+            if mark == COOKIE:
+                self._cookie = cookie
+            elif mark == FULL and cookie == self._cookie:
+                raise ConnectionError(f"{self._name} is full; wait, or start it with more --clients")
+            elif mark == WELCOME and cookie == self._cookie:
+                with suppress(ValueError, RecursionError):
+                    if isinstance(about := json.loads(data[4 + COOKIE_SIZE :]), dict):
+                        return about
+        raise ConnectionError(f"no server answers at {self._name}; start one there with: crowd serve")
+
+    def _read(self) -> None:
+        while self._open:
+            try:
+                data = self._door.recv(2 * wire.LARGEST)
+            except OSError:
+                time.sleep(0.01)
+                continue
+            self._heard = time.monotonic() - SILENCE * (data == LEAVE + self._cookie)
+            self._inbox.append(data)
+
+    def step(self, replica: Replica, dt: float, camera: Camera | Sequence[Camera] | None = None) -> Pose:
+        if time.monotonic() - self._heard >= SILENCE:
+            raise ConnectionError(f"the server at {self._name} has stopped, or can no longer be reached")
+        for _ in range(len(self._inbox)):
+            replica.receive(self._inbox.popleft())
+        pose = replica.step(dt, camera)
+        if (now := time.monotonic()) - self._answered > 2 / CLIENT_RATE:
+            self._answered = now
+            with suppress(OSError):
+                self._door.send(replica.acknowledgement())
+        return pose
+
+    def close(self) -> None:
+        if self._open:
+            self._open = False
+            with suppress(OSError):
+                self._door.send(LEAVE + self._cookie)
+            self._reader.join()
+            self._door.close()
