@@ -251,7 +251,7 @@ class Trial:
             again, waves = np.repeat(wrong, 24), self.rng.uniform(1e5, 1e6, (24 * len(wrong), 1))
 
             def nudge(values):
-                return values * (1 + 3e-7 * np.sin(values * waves) * (values % 1 != 0))
+                return values + 3e-7 * (1 + abs(values)) * np.sin(values * waves) * (values % 1 != 0)
 
             retried = self._differences(states[:, again], scratch[again], dt, nudge)
             for (*_, errors), (*_, tries) in zip(found, retried, strict=True):

@@ -112,7 +112,7 @@ def foot_ik(w, a, p):
         way = mix(p.places[leg.ankle] + xyz(0, lift), f.ankle + xyz(0, drop), col(own)) - p.places[leg.hip]
 
         thigh, shin = norm(leg.thigh), norm(leg.shin)
-        way[:, 2] -= p.foot_ik * soft(way[:, 2] + 0.1 * (thigh + shin) * a.size, 0.05)
+        way[:, 2] -= p.foot_ik * soft(way[:, 2] + 0.28 * (thigh + shin) * a.size, 0.05)
         leaving = ramp(a.action.aloft, 0, 0.3) * a.action.free * p.foot_ik
         excess = soft(norm(way) - f.longest + 0.02 * leaving, f.give * (1.5 + 2.5 * leaving))
         span = norm(way) - excess * np.maximum(4 * f.swing * (1 - f.swing), leaving)

@@ -121,7 +121,8 @@ def _aim(w, a, t, k, wait, lifted):
     swinging = (foot.swing < 1) & t.mode.planted
     point, yaw = _place(w, a, t, leg, wait, t.lead / t.cadence, swinging)
     around = room_to_pass(point, xy(a.feet[1 - k].goal.point), cis(yaw), leg.side, a.size * w.stature)
-    committed = ~lifted * ease(foot.swing, *((0.45, 0.8) if w.ground.rough else (0.5, 1)))
+    edges = ramp(foot.hurdle.real + foot.hurdle.imag, 0, 0.03)
+    committed = ~lifted * mix(ease(foot.swing, 0.5, 1), ease(foot.swing, 0.2, 0.55), edges)
     hips = wrap(a.facing + a.twist - start.yaw)
     turn = hips + np.clip(wrap(yaw - start.yaw - hips), -65 * DEGREE, 65 * DEGREE)
     yaw = mix(start.yaw + turn, goal.yaw, committed)
@@ -149,6 +150,8 @@ def _settle(w, a, t):
             moved = moving * a.travel * (cycles - own + t.lead) / t.cadence
             footprint.point, footprint.slope = _ground_at(w, a, point + moved, yaw, everyone)
             footprint.yaw = wrap(yaw)
+        if w.ground.rough:
+            foot.put(swinging, hurdle=_hurdles(w, a, foot))
 
 
 def _step(w, a, t):
