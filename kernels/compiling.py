@@ -135,7 +135,7 @@ def _compile(function: Callable[..., None]) -> Any:
 def compiled(functions: Sequence[Callable[..., None]]) -> list[Any]:
     """Each function as a numba `cfunc`, with a message on stderr if any has to be compiled first."""
     with _lock:
-        missing = [function for function in functions if function not in _compiled]
+        missing = [function for function in dict.fromkeys(functions) if function not in _compiled]
         if cold := sum(not _is_cached(function) for function in missing):
             print(f"crowd: compiling {cold} kernels; later runs start at once", file=sys.stderr, flush=True)
         for function in missing:
