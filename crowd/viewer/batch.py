@@ -165,7 +165,8 @@ class Batch:
             self._instances.points = np.zeros((self._room, 3), np.float32)
             self.actor.SetVisibility(count > 0)
         for (name, job), source in zip(self._jobs.items(), (positions, rotations), strict=False):
-            job.rows, job.packed_out = rows, self._texels[name].edit(self._room, len(self._joints), job.width)
+            job.rows = np.asarray(rows, np.int64)
+            job.packed_out = self._texels[name].edit(self._room, len(self._joints), job.width)
             call(pack, source, job)
         agents = self._texels["agent"].edit(self._room, 12)
         agents[count:, 0] = 0

@@ -16,6 +16,7 @@ from ..files import PathLike, check_writable, replacing
 from .framing import View, check_size
 from .opengl import require_opengl
 from .reel import Frame
+from .shapes import shapes
 
 if TYPE_CHECKING:
     from ..world.terrain import Terrain
@@ -100,10 +101,16 @@ def save_strip(
     span = max(1.2 * tall, float((places[..., 2].max(axis=1) - floor).max()) + 0.25 * tall)
     # A long body, such as a horse's or a swimmer's, is centred and then fitted to the cell's width.
     right = quaternions.vectors(-np.sin(azimuth), np.cos(azimuth), 0.0)
-    across = np.einsum("fjk,fk->fj", places - places[:, pelvis, None], right)
+    points = places
+    if skin is not None:  # A snout or a tail reaches far beyond its last joint.
+        flesh = shapes(skeleton, skin)[2].skin
+        main = np.take_along_axis(flesh.joints, flesh.weights.argmax(axis=1)[:, None], axis=1)[:, 0]
+        arms = (flesh.vertices - skeleton.rest[main]) * tall / skeleton.height
+        points = places[:, main] + quaternions.rotate(turns[:, main], arms)
+    across = np.einsum("fjk,fk->fj", points - places[:, pelvis, None], right)
     middle = (across.max() + across.min()) / 2
     targets = np.c_[places[:, pelvis, :2], floor + span / 2 - 0.11 * tall] + middle * right
-    wide = max(np.ptp(across) + 0.2 * tall, 1.3 * np.ptp(across))  # Flesh reaches beyond the joints.
+    wide = np.ptp(across) + max(0.2 * tall, (0.3 if skin is None else 0.1) * np.ptp(across))
     span, fov_deg = max(span, wide * height / width), 16.0
     distance = span / 2 / np.tan(np.radians(fov_deg / 2))
 
