@@ -103,7 +103,9 @@ def _aim(scene: Scene, agent: Agent, work: Work, k: int, wait: Lanes, lifted: Ma
     around = room_to_pass(point, other, heading(yaw), leg.side, size)
     committed = ease(foot.swing, 0.5, 1.0)
     if scene.ground.rough:  # between two treads there is no compromise, so the choice is made early
-        committed = mix(committed, ease(foot.swing, 0.2, 0.55), ramp(foot.hurdle.x + foot.hurdle.y, 0.0, 0.03))
+        committed = mix(
+            committed, ease(foot.swing, 0.2, 0.55), ramp(foot.hurdle.x + foot.hurdle.y, 0.0, 0.03)
+        )
     committed = select(lifted, 0.0, committed)
     hips = foot.start.yaw + wrap(agent.facing + agent.twist - foot.start.yaw)
     yaw = hips + wrap(yaw - hips)  # not wrapped, so that the foot keeps turning the same way round

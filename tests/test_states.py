@@ -164,8 +164,7 @@ def test_mantles_end_supported_or_are_refused():
     for height in np.linspace(0.5, 2.2, 12):
         roof = height + random.choice([1.0, 9.0, 9.0])
         people = crowd.Crowd(
-            terrain=Terrain.box((0, -1.5, 0), (3, 1.5, height))
-            + Terrain.box((0, -3, roof), (3, 3, 20))
+            terrain=Terrain.box((0, -1.5, 0), (3, 1.5, height)) + Terrain.box((0, -3, roof), (3, 3, 20))
         )
         places = random.uniform((-0.9, -1.9), (-0.32, 1.9), (32, 2))
         people.spawn(places, facing=random.uniform(-0.8, 0.8, 32), height=1.75)

@@ -1,0 +1,161 @@
+"""The project as a whole: its imports, its manual, its commands, and its installation."""
+
+import ast
+import json
+import os
+import re
+import shutil
+import site
+import subprocess
+import sys
+import tomllib
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+import crowd
+from crowd.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# When it is loaded, a module may import from its own layer and from those before it.
+LAYERS = [
+    {"arrays", "files", "checks", "mapped", "kernels"},
+    {"content", "graph", "world", "tracks", "take", "report", "results", "io", "keypoints"},
+    {"engine"},
+    {"people"},
+    {"lab", "first_person", "baking", "animation", "net"},
+    {"viewer", "scenes"},
+    {"bench"},
+    {"cli", "__main__"},
+]
+
+
+def modules():
+    for folder, package in (
+        ("crowd", "crowd"),
+        *((name, f"crowd.{name}") for name in ("kernels", "scenes", "bench")),
+    ):
+        for path in (ROOT / folder).rglob("*.py"):
+            yield path, ".".join([package, *path.relative_to(ROOT / folder).with_suffix("").parts])
+
+
+def test_imports_point_one_way():
+    rank, wrong = {part: k for k, layer in enumerate(LAYERS) for part in layer}, []
+    for path, name in modules():
+        own = name.split(".")[1]
+        tree = ast.parse(path.read_text())
+        for node in ast.walk(tree) if own == "kernels" else tree.body if own != "__init__" else ():
+            if isinstance(node, ast.ImportFrom):
+                source = resolve_name("." * node.level + (node.module or ""), name.rpartition(".")[0])
+                for target in (f"{source}.{alias.name}".split(".") for alias in node.names):
+                    if target[0] == "crowd" and target[1] not in crowd.__all__:
+                        allowed = target[1] == own if own == "kernels" else rank[target[1]] <= rank[own]
+                        wrong += [] if allowed else [f"{name} imports {'.'.join(target)}"]
+    assert not wrong
+
+
+def test_importing_loads_nothing_heavy():
+    code = "import sys, crowd; print({'numba', 'pyvista', 'scipy'} & set(sys.modules)); crowd.Crowd(); print('pyvista' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split() == [
+        "set()",
+        "False",
+    ]
+    assert all(getattr(crowd, name) for name in crowd.__all__)
+
+
+def test_every_package_is_installed():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    assert set(listed) == {name.rpartition(".")[0] for _, name in modules()}
+
+
+@pytest.mark.parametrize("page", ["../README", "graph", "motion", "states", "tuning"])
+def test_the_manual_s_examples_run(page):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text(), re.DOTALL)
+    assert blocks
+    exec("\n".join(blocks), {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_manual_s_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings]
+
+
+def test_validate_passes_fails_without_foot_ik_and_exposes_drift(tmp_path, capsys):
+    def validate(folder, *options):
+        return main(
+            ["validate", "--only", "input", "-o", str(tmp_path / folder), *options]
+        ), capsys.readouterr().out
+
+    assert validate("first")[0] == 0
+    assert {path.name for path in (tmp_path / "first").iterdir()} == {
+        "results.json",
+        "limits.png",
+        "traces.png",
+    }
+    status, printed = validate("loose", "--without", "foot_ik")
+    assert status == 1
+    assert re.search(r"slide .*FAILED", printed)
+    (tmp_path / "tuning.toml").write_text("lean_curve.angle_deg = [0, 5, 13, 15]")
+    status, printed = validate(
+        "leaning",
+        "--tuning",
+        str(tmp_path / "tuning.toml"),
+        "--compare",
+        str(tmp_path / "first/results.json"),
+    )
+    assert status == 1
+    assert re.search(r"lean .*DRIFTED", printed)
+    assert "FAILED" not in printed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["validate", "--only", "grund"], "did you mean 'ground'"),
+        (["validate", "--compare", str(ROOT / "README.md")], "not a results.json"),
+        (["bench", "--agents", "0"], "--agents"),
+    ],
+)
+def test_bad_arguments_get_a_message(arguments, message, capsys):
+    assert main(arguments) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_installed_from_a_git_url_it_runs_demo_and_bench(tmp_path):
+    """pip builds the wheel from the clone. The dependencies are this environment's."""
+    source, target = tmp_path / "source", tmp_path / "site"
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "docs", "tests")
+    shutil.copytree(ROOT, source, symlinks=True, ignore=ignored)
+    for command in (
+        ["init", "-q"],
+        ["add", "."],
+        ["-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-qm", "Test"],
+    ):
+        subprocess.run(["git", *command], cwd=source, check=True)
+    options = ["-q", "--no-deps", "--no-index", "--no-build-isolation", "--target", target]
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, f"git+{source.as_uri()}"], check=True)
+    shutil.rmtree(source)
+    assert {path.name.partition("-")[0] for path in target.iterdir()} == {"bin", "crowd", "crowdgait"}
+
+    # Without the site module, an editable install of the checkout cannot stand in.
+    paths = os.pathsep.join([str(target), *site.getsitepackages()])
+    settings = os.environ | {"PYTHONPATH": paths, "XDG_CACHE_HOME": str(tmp_path / "cache")}
+
+    def command(*arguments):
+        return subprocess.check_output(
+            [sys.executable, "-S", target / "bin/crowd", *arguments], cwd=tmp_path, env=settings, text=True
+        )
+
+    assert "foot slide" in command("demo")
+    assert len(crowd.Take.load(tmp_path / "demo.npz").agents) > 100
+    assert (tmp_path / "demo.png").stat().st_size > 10_000
+    timing = json.loads(command("bench", "--json", "--agents", "1000", "--threads", "1"))["timings"][0]
+    assert timing["posed"] == 1
+    assert {"sampling", "foot_ik"} <= timing["stages_ns"].keys()
