@@ -8,8 +8,11 @@ import pytest
 
 import crowd
 from crowd.bench import speed, yardstick
+from crowd.scenes.reference import RATE
 
-CASES = [(speed.Case, agents, threads) for agents in (1000, 10_000, 100_000) for threads in (1, None)]
+CASES: list[tuple[type[speed.Case], int, int | None]] = [
+    (speed.Case, agents, threads) for agents in (1000, 10_000, 100_000) for threads in (1, None)
+]
 CASES += [(speed.Unseen, 10_000, 1), (speed.Followed, 10_000, 1), (speed.Falling, 1000, 1)]
 SHARED = Path(os.environ.get("CROWD_SHARED", Path(__file__).parents[2] / "shared"))
 LIBRARY = SHARED / "data/gltf/quaternius/AnimationLibrary_Godot_Standard.gltf"
@@ -27,7 +30,7 @@ def test_step_of_the_53_joint_library_character(benchmark: Any) -> None:
 
 def _time(benchmark: Any, case: speed.Case) -> None:
     agents = len(case.people)
-    pose = benchmark.pedantic(case.step, setup=case.prepare, rounds=speed.RATE, warmup_rounds=speed.WARM_UP)
+    pose = benchmark.pedantic(case.step, setup=case.prepare, rounds=RATE, warmup_rounds=speed.WARM_UP)
     assert pose.posed.sum() == (0 if isinstance(case, speed.Unseen) else agents)
     if benchmark.stats:
         benchmark.extra_info["yardsticks"] = (

@@ -12,11 +12,11 @@ from .content import quaternions
 from .content.skeleton import Skeleton
 from .content.skin import Skin
 from .io.takes.raster import NEAR, DepthBuffer
-from .viewer.shapes import shapes
+from .staging.shapes import shapes
 
 if TYPE_CHECKING:
+    from .staging.shot import Shot
     from .take import Take
-    from .viewer.shot import Shot
     from .world.terrain import Terrain
 
 OUTSIDE, HIDDEN, VISIBLE = range(3)  # COCO's flags

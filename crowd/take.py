@@ -218,7 +218,7 @@ class Take:
         Bodies and the `terrain` hide what is behind them. Nothing here needs OpenGL.
         """
         from .keypoints import label
-        from .viewer.shot import Shot
+        from .staging.shot import Shot
 
         return label(self, Shot(self, camera, time, duration, size), terrain)
 

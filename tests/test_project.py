@@ -22,7 +22,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # When it is loaded, a module may import from its own layer and from those before it.
 LAYERS = [
     {"arrays", "files", "checks", "mapped", "kernels"},
-    {"content", "graph", "world", "tracks", "take", "report", "results", "io", "keypoints"},
+    {"content", "graph", "world", "tracks", "take", "report", "results", "io", "keypoints", "staging"},
     {"engine"},
     {"people"},
     {"lab", "first_person", "baking", "animation", "net"},
@@ -57,7 +57,8 @@ def test_imports_point_one_way():
 
 
 def test_importing_loads_nothing_heavy():
-    code = "import sys, crowd; print({'numba', 'pyvista', 'scipy'} & set(sys.modules)); crowd.Crowd(); print('pyvista' in sys.modules)"
+    code = "import sys, crowd; print({'numba', 'pyvista', 'scipy'} & set(sys.modules))"
+    code += "; crowd.Crowd(); print('pyvista' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split() == [
         "set()",
         "False",
@@ -147,6 +148,8 @@ def test_installed_from_a_git_url_it_runs_demo_and_bench(tmp_path):
     # Without the site module, an editable install of the checkout cannot stand in.
     paths = os.pathsep.join([str(target), *site.getsitepackages()])
     settings = os.environ | {"PYTHONPATH": paths, "XDG_CACHE_HOME": str(tmp_path / "cache")}
+
+    settings.pop("DISPLAY", None)
 
     def command(*arguments):
         return subprocess.check_output(

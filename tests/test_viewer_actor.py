@@ -9,8 +9,8 @@ from viewing import SKELETON, differing, need_opengl, poses
 from crowd import Terrain
 from crowd.content.human.body import human_skin
 from crowd.content.skeleton import Skeleton
+from crowd.staging.colors import outfits
 from crowd.viewer import Coloring, CrowdActor, Ground
-from crowd.viewer.colors import outfits
 
 
 @pytest.fixture

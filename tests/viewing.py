@@ -7,9 +7,9 @@ import pytest
 
 from crowd.content import quaternions
 from crowd.content.human.rig import human_skeleton
+from crowd.staging.reel import Frame
 from crowd.take import Take
 from crowd.viewer.opengl import graphics
-from crowd.viewer.reel import Frame
 
 SKELETON = human_skeleton()
 

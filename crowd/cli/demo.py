@@ -7,7 +7,10 @@ from cyclopts import Parameter
 
 
 def demo(
-    *, output: Annotated[Path, Parameter(name=("--output", "-o"))] = Path(), character: Path | None = None
+    *,
+    output: Annotated[Path, Parameter(name=("--output", "-o"))] = Path(),
+    character: Path | None = None,
+    window: bool = True,
 ) -> None:
     """Turn a simulated corridor into walking people, and write a take and a picture.
 
@@ -17,10 +20,13 @@ def demo(
         The folder for demo.npz and demo.png.
     character
         A rig or a saved character, in place of the built-in human.
+    window
+        Where there is a display, go on to show a plaza of ten thousand.
     """
     import crowd
 
     from ..scenes.demo import corridor
+    from ..viewer.opengl import graphics
 
     output.mkdir(parents=True, exist_ok=True)
     file, picture = output / "demo.npz", output / "demo.png"
@@ -31,3 +37,7 @@ def demo(
     print(take.report())
     take.save(picture)
     print(f"wrote {file} and {picture}\nto watch it: crowd view {file}")
+    if window and graphics().display and graphics().opengl:
+        from ..viewer import Viewer
+
+        Viewer("plaza", character=character).run()

@@ -5,7 +5,7 @@ from typing import Any
 
 
 def shot_options(eye: str | None, at: str | None, fov_deg: float | None, size: str | None) -> dict[str, Any]:
-    from ..viewer.framing import check_size
+    from ..staging.framing import check_size
     from ..world.camera import Camera
 
     def numbers(option: str, text: str, kind: type, example: str) -> Any:

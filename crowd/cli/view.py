@@ -91,8 +91,8 @@ def view(
     geometry
         Their walkable area as WKT, a WKT file or a Vadere scenario.
     """
+    from ..staging.films import SIZES, check_film
     from ..take import Take
-    from ..viewer.films import SIZES, check_film
     from ..viewer.opengl import require_display
     from ..viewer.opening import check_source, open_source
     from ..viewer.remote import join

@@ -14,6 +14,8 @@ from .requests import choices
 if TYPE_CHECKING:
     from ..people import Crowd
 
+_AS_THEY_ARE = ("position", "velocity", "wanted", "facing", "twist", "lean", "phase", "closeness", "stamina")
+
 
 def pose_of(pipeline: Pipeline, ids: Ids) -> Pose:
     count = len(ids)
@@ -32,6 +34,7 @@ def describe(crowd: "Crowd", name: int | str, row: Integers) -> dict[str, Any]:
     leaf, upper = graph.states[int(read("body.state"))], graph.overlay_states[int(read("upper.state"))]
     state, _, substate = leaf.name.partition(".")
     asked = {field: names[int(read(field))] for field, names in choices(graph).items()}
+    control = int(read("control"))
     weights: dict[str, float] = {}
     for slot in (f"body.slots.{k}" for k in range(SLOTS)):
         if weight := read(f"{slot}.weight"):
@@ -39,7 +42,7 @@ def describe(crowd: "Crowd", name: int | str, row: Integers) -> dict[str, Any]:
             weights[motion] = weights.get(motion, 0.0) + weight
     feet = {
         leg: {
-            "locked": read(f"feet.{k}.swing") >= 1,
+            "locked": read(f"feet.{k}.swing") >= 1 and read("action.aloft") < 0.5,
             "swing": read(f"feet.{k}.swing"),
             "target": read(f"feet.{k}.goal.point"),
         }
@@ -58,12 +61,10 @@ def describe(crowd: "Crowd", name: int | str, row: Integers) -> dict[str, Any]:
         "ledge": read("action.ledge") if state == "mantle" else None,
         "rotation": asked["rotation"],
         "overlay": asked["overlay"],
-        "overlay_state": upper.name.partition(".")[2],
-        "control": "ride"
-        if read("control") == SEATED
-        else "follow"
-        if int(read("control")) & FOLLOWED
-        else "steer",
+        "overlay_state": upper.name.partition(".")[2]
+        if upper.name.startswith(f"{asked['overlay']}.")
+        else "",
+        "control": "ride" if control == SEATED else "follow" if control & FOLLOWED else "steer",
         "height": height,
         "capsule": {
             "radius": crowd.tuning.settings["radius"] * read("size") * crowd._tables.rig.stature,
@@ -73,18 +74,5 @@ def describe(crowd: "Crowd", name: int | str, row: Integers) -> dict[str, Any]:
         "look": None if read("look") == NOWHERE else read("look"),
         "weights": {motion: weight / sum(weights.values()) for motion, weight in weights.items()},
         "feet": feet,
-        **{
-            field: read(field)
-            for field in (
-                "position",
-                "velocity",
-                "wanted",
-                "facing",
-                "twist",
-                "lean",
-                "phase",
-                "closeness",
-                "stamina",
-            )
-        },
+        **{field: read(field) for field in _AS_THEY_ARE},
     }

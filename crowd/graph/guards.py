@@ -113,7 +113,7 @@ class _Compiler(NamedTuple):
                 parts = [self.guard(value, negated=negated) for value in values]
                 return self.join(parts, every=isinstance(operator, ast.And) != negated)
             case ast.Compare(first, relations, rest) if all(type(r) in _OPPOSITES for r in relations):
-                kinds = [_OPPOSITES[type(r)] if negated else type(r) for r in relations]  # type: ignore[index]
+                kinds = [_OPPOSITES[type(r)] if negated else type(r) for r in relations]
                 parts = list(map(self.comparison, [first, *rest], kinds, rest))
                 return self.join(parts, every=not negated)
         self.node.refuse(f"has {ast.unparse(tree)!r}; a guard takes comparisons, 'and', 'or' and 'not'")

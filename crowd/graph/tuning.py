@@ -12,7 +12,7 @@ from .document import Node, read_text
 
 GAITS = ("walk", "run", "sprint")
 # The name and range of each curve's input, and of its output.
-_CURVES = {
+_CURVES: dict[str, tuple[tuple[str, float, float], ...]] = {
     "gait_curve": (("speed", 0, 100), ("gait", 0, 3)),
     "slope_angle_curve": (("angle_deg", 0, 90), ("stride", 0.3, 1.5)),
     "lean_curve": (("acceleration", 0, 1000), ("angle_deg", 0, 45)),
@@ -22,7 +22,7 @@ _CURVES = {
     "stamina_lean_curve": (("stamina", 0, 1), ("lean", 0, 4)),
     "stamina_stop_curve": (("stamina", 0, 1), ("time", 0.2, 5)),
 }
-_SETTINGS = {
+_SETTINGS: dict[str, dict[str, tuple[float, float]]] = {
     "foot_ik_targets": {
         "stance_width": (0.2, 4),
         "toe_out_deg": (-20, 45),

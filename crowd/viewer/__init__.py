@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ..staging.colors import Coloring
     from .actor import CrowdActor
-    from .colors import Coloring
     from .embedding import add_crowd
     from .ground import Ground
     from .pictures import save_picture

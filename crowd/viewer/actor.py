@@ -13,11 +13,11 @@ from ..content.skin import PARTS, Skin
 from ..engine.threads import call
 from ..kernels.compiling import compiled
 from ..kernels.drawing import Sizing, measure, pack
+from ..staging.colors import Coloring, outfits
+from ..staging.shapes import LEVELS, held, shapes
 from .batch import Batch, vectors_of
-from .colors import Coloring, outfits
 from .ground import Ground
 from .panel import Panel, show_legend
-from .shapes import LEVELS, held, shapes
 
 if TYPE_CHECKING:
     from ..people import Crowd

@@ -10,10 +10,10 @@ from ..arrays import Floats, Integers
 from ..content import quaternions
 from ..first_person import FirstPerson
 from ..people import Crowd
+from ..staging.reel import Frame
+from ..staging.shapes import shapes
 from .actor import CrowdActor
 from .orbit import Orbit
-from .reel import Frame
-from .shapes import shapes
 
 _INTO_VIEW = np.array([0.14, 0.0, 0.05])  # m forward and up: a screen is much narrower than eyesight
 

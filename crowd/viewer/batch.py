@@ -22,7 +22,7 @@ from ..content.skeleton import Skeleton
 from ..content.skin import Skin
 from ..engine.threads import call
 from ..kernels.drawing import Packing, Vectors, pack
-from .shapes import Shape, normals
+from ..staging.shapes import Shape, normals
 
 GROUND_COLOR = "vec3(0.855, 0.845, 0.825)"
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..arrays import Ids
 from ..people import Crowd
+from ..staging.colors import Coloring
+from ..staging.framing import View
 from ..world.camera import Camera
 from .actor import CrowdActor, Poses, Props
-from .colors import Coloring
-from .framing import View
 from .ground import Ground
 from .opengl import require_opengl
 from .orbit import camera_of

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from ..arrays import Floats
+from ..staging.framing import View
 from ..world.camera import Camera
-from .framing import View
 
 _STEEPEST = math.radians(89)
 

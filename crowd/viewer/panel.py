@@ -16,7 +16,7 @@ from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkRenderingCore import vtkPolyDataMapper2D, vtkTexture, vtkTexturedActor2D
 
-from .colors import Coloring
+from ..staging.colors import Coloring
 
 INK, DIM, WELL, ACCENT, GOOD, BAD = 0xF2F4F7, 0x98A2B0, 0x39434F, 0xF2A33C, 0x5FD08A, 0xFF7B72
 

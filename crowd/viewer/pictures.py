@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from ..files import PathLike, replacing
+from ..staging.colors import Coloring, outfits, unpack
+from ..staging.films import check_film, spread, write_film
+from ..staging.reel import Reel
+from ..staging.shot import Shot
 from ..take import Take
-from .colors import Coloring, outfits, unpack
-from .films import check_film, spread, write_film
 from .opengl import INSTALL, graphics, require_opengl
-from .reel import Reel
-from .shot import Shot
 
 if TYPE_CHECKING:
     from ..world.terrain import Terrain

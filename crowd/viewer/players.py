@@ -11,10 +11,10 @@ from ..graph.graph import Graph
 from ..graph.tuning import Tuning
 from ..people import Crowd
 from ..results import Pose
+from ..staging.reel import Frame, Reel
 from ..take import Take
 from ..world.camera import Camera
 from .pilot import Order
-from .reel import Frame, Reel
 from .scene import DIRECTION_RATE, Scene
 
 STEP = 1 / 60  # s

@@ -9,20 +9,20 @@ import numpy as np
 
 from ..arrays import Floats
 from ..engine.sight import LEVELS as DETAILS
+from ..staging.colors import Coloring
+from ..staging.framing import View
+from ..staging.reel import Frame
+from ..staging.shapes import LEVELS
 from ..world.camera import Camera
 from .actor import Poses, Props
 from .arms import ArmsView
 from .bindings import Bindings
-from .colors import Coloring
-from .framing import View
 from .hud import Hud, hide_what_does_not_fit
 from .inspector import Inspector, facts_of, recorded_facts
 from .orbit import Orbit, camera_of
 from .panel import ACCENT, BAD, GOOD, Panel, cell_of
 from .pilot import Order, Pilot
 from .players import Player, Recording
-from .reel import Frame
-from .shapes import LEVELS
 from .sketch import Sketch
 from .stage import Stage
 from .workbench import Workbench

@@ -9,8 +9,8 @@ from vtkmodules.vtkRenderingCore import vtkPolyDataMapper
 
 from ..arrays import Floats
 from ..content.skeleton import Skeleton
-from .colors import unpack
-from .framing import View
+from ..staging.colors import unpack
+from ..staging.framing import View
 from .panel import cell_of
 
 _ANGLES = np.linspace(0, 2 * np.pi, 25)

@@ -11,8 +11,8 @@ from vtkmodules.vtkCommonCore import vtkUnsignedCharArray
 from ..content.character import Socket
 from ..content.skeleton import Skeleton
 from ..content.skin import Skin
+from ..staging.framing import View
 from .actor import CrowdActor
-from .framing import View
 from .ground import HAZE, Ground
 
 SOFTWARE_TRIANGLES = 2e6  # for a frame of a film: a second or two of work

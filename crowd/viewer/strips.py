@@ -13,10 +13,10 @@ from ..content.character import Socket
 from ..content.skeleton import Skeleton
 from ..content.skin import Skin
 from ..files import PathLike, check_writable, replacing
-from .framing import View, check_size
+from ..staging.framing import View, check_size
+from ..staging.reel import Frame
+from ..staging.shapes import shapes
 from .opengl import require_opengl
-from .reel import Frame
-from .shapes import shapes
 
 if TYPE_CHECKING:
     from ..world.terrain import Terrain

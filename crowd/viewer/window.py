@@ -14,12 +14,12 @@ from ..engine.requests import index_of
 from ..files import PathLike
 from ..people import Crowd
 from ..results import Pose
+from ..staging.films import GIF_RATE, GIF_SECONDS, check_film, write_film
+from ..staging.framing import View, check_size, framing
 from ..take import Take
 from ..world.camera import Camera
 from .bindings import MEANINGS, Bindings
 from .events import Event, Events
-from .films import GIF_RATE, GIF_SECONDS, check_film, write_film
-from .framing import View, check_size, framing
 from .ground import Ground
 from .opengl import graphics, require_display, require_opengl
 from .opening import open_source

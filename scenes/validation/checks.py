@@ -41,7 +41,7 @@ def inputs(rig: Rig) -> Findings:
         yield from _feet(f"8 directions, {speed} m/s", trials.compass(rig, speed), 2, 0.5)
     yield from _feet("1 m circles", trials.circles(rig, (0.3, 0.8, 1.3, 1.8)), 2, 0.5)
     yield from _feet("running, to 6 m/s", trials.forward(rig, (2.5, 3.5, 4.9, 6)), 3, 1)
-    for speed, limit in ((1.3, 80), (5, 200)):
+    for speed, limit in ((1.3, 80.0), (5, 200.0)):
         for rotation in ("velocity", "looking"):
             run, scene = trials.manoeuvres(rig, speed, rotation), f"starts and turns, {speed} m/s, {rotation}"
             yield _most(scene, "jolt", run.accelerations(), limit, "m/s2")

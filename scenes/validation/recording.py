@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import crowd
-from crowd.arrays import Floats, Ids
+from crowd.arrays import Bools, Floats, Ids
 from crowd.content import quaternions
 
 FEET = ("left_ankle", "left_toe", "right_ankle", "right_toe")
@@ -55,7 +55,7 @@ class Recording:
     rate: int
     positions: Floats
     rotations: Floats
-    contacts: Floats
+    contacts: Bools
     roots: Floats
     velocities: Floats
     leans: Floats
@@ -102,7 +102,7 @@ class Recording:
             np.linalg.norm(np.diff(self.joints(*roles)[..., :2], axis=0), axis=3)
             for roles in (FEET, ["pelvis"])
         )
-        down = self.contacts.any(axis=2)
+        down = np.asarray(self.contacts.any(axis=2))
         down = down[1:] & down[:-1]
         return (feet.min(axis=2) * down).sum(axis=0) / (pelvis[..., 0] * down).sum(axis=0)
 
@@ -117,6 +117,6 @@ class Recording:
         sizes = self.people.state.height[:, None] / skeleton.height
         return np.abs(bones - sizes * np.linalg.norm(skeleton.offsets[1:], axis=1)).max(axis=(0, 2))
 
-    def visited(self, state: str) -> Floats:
+    def visited(self, state: str) -> Bools:
         """(frames, agents): whether the agent is in a state, or in one of its sub-states."""
         return (self.states == state) | np.strings.startswith(self.states, f"{state}.")

@@ -140,7 +140,7 @@ def harass(people: crowd.Crowd, random: np.random.Generator, share: float) -> No
     people.request(
         some(),
         stance=str(random.choice(["stand", "stand", "crouch"])),
-        gait=random.choice([None, "walk", "sprint"]),
+        gait=str(random.choice(["auto", "walk", "sprint"])),
     )
     people.request(
         some(), rotation=str(random.choice(["velocity", "looking", "aiming"])), look=random.uniform(-4, 4)

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...files import replacing
 from ...keypoints import NAMES, OUTSIDE, Keypoints, label
+from ...staging.shot import Shot
 from ...take import Take
-from ...viewer.shot import Shot
 
 FORMAT_VERSION = 1  # of the fields that COCO does not define
 _LIMBS = (

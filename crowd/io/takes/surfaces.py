@@ -8,8 +8,8 @@ from ...arrays import Floats, Integers
 from ...content.quaternions import unit
 from ...content.skin import Skin
 from ...mapped import pieces
+from ...staging.colors import outfits, unpack
 from ...take import Take
-from ...viewer.colors import outfits, unpack
 
 WALL_HEIGHT = 1.0  # m: low enough to see the people behind
 
