@@ -38,6 +38,7 @@ def demo(
     take.save(picture)
     print(f"wrote {file} and {picture}\nto watch it: crowd view {file}")
     if window and graphics().display and graphics().opengl:
+        from ..scenes import plaza
         from ..viewer import Viewer
 
-        Viewer("plaza", character=character).run()
+        Viewer(plaza.build(character=character)).run()

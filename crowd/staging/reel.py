@@ -9,7 +9,7 @@ from ..take import Take
 
 if TYPE_CHECKING:
     from ..world.terrain import Terrain
-    from .ground import Ground
+    from ..viewer.ground import Ground
 
 
 class Frame(NamedTuple):
@@ -66,7 +66,7 @@ class Reel:
 
     def ground(self, terrain: "Terrain | None") -> "Ground":
         """Without a terrain, a floor under the lowest agent."""
-        from .ground import Ground
+        from ..viewer.ground import Ground
 
         take = self.take
         if take.ground is not None:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 __all__ = ["Coloring", "CrowdActor", "Ground", "Scene", "Viewer", "add_crowd", "save_picture", "save_strip"]
 
 _HOMES = {
-    "Coloring": "colors",
+    "Coloring": ".staging.colors",
     "CrowdActor": "actor",
     "Ground": "ground",
     "Scene": "scene",
