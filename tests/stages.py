@@ -211,6 +211,7 @@ class Trial:
         agents.events = agents.refused = 0
         names = np.array([name for name, at in self.columns.items() for _ in range(at.start, at.stop)])
         scale = np.where([name.endswith(_RATES) for name in names], dt or 0.02, 1)
+        scale[names == "facing_goal"] = SKIN  # the heading of a velocity that may be nearly zero
         for stage, after in zip(reference.LOGIC, states[1:], strict=True):
             agents.put(not dt, triggers=0)
             stage(w, agents, t)
