@@ -222,7 +222,7 @@ class Crowd:
             coming = (self._places("ahead", ahead, len(names))[:, :2] - places[:, :2]) / FORESIGHT
             coming *= np.minimum(1, 12 / np.maximum(np.hypot(*coming.T), 1e-9))[:, None]
 
-        if rows is not None:
+        if rows is not None and (len(rows) != len(self) or rows.min(initial=0) < 0):
             new = rows < 0
             self._check_room(names[new])
             if despawn_missing and np.count_nonzero(~new) < len(self):

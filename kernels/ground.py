@@ -97,8 +97,8 @@ def expect(ground: Ground, at: Flat) -> None:
         y, heights = clamp((at.y - ground.y) * ground.scale, 0.0, ground.rows - 1), ground.heights
         for k in range(WIDTH):
             cell = int(lane(y, k)) * ground.columns + int(lane(x, k))
-            for row in range(-1, 3):
-                prefetch(heights, cell + row * ground.columns)
+            prefetch(heights, cell)
+            prefetch(heights, cell + ground.columns)
 
 
 class Survey(Record):

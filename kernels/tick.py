@@ -76,13 +76,15 @@ def _advance(scene: Scene, tile: int, agent: Agent, work: Work) -> None:
         work.dt, work.easing, work.settling, work.row = scene.dt, scene.dt, 0, tile * WIDTH
         # The next tile is fetched a little before each stage, since a burst would stall.
         state, hot, stages, ahead = scene.state, scene.hot, scene.logic, (tile + 1) * scene.tile_size
-        each = len(hot) // max(len(stages), 1)
+        each, more = len(hot) // max(len(stages), 1), (tile + 1) * WIDTH < scene.count
         for k in range(len(stages)):
             for field in range(k * each, k * each + each):
                 prefetch(state, ahead + hot[field])
             _run(scene, stages[k], k, agent, work)
-            if k == len(stages) // 2 and (tile + 1) * WIDTH < scene.count:
+            if k == len(stages) // 2 and more:
                 expect(scene.ground, shifted(agent, scene.tile_size).position.xy)
+        for k in range(len(scene.rig.legs) if more else 0):
+            expect(scene.ground, shifted(agent, scene.tile_size).feet[k].goal.point.xy)
 
 
 @inline

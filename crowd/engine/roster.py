@@ -83,6 +83,8 @@ class Roster:
 
     def find(self, ids: Ids) -> Integers:
         """The row of each id, or -1. No id may come twice."""
+        if not len(ids):
+            return np.empty(0, np.int64)
         if self._last and ids.dtype.kind == self._last[0].dtype.kind and np.array_equal(ids, self._last[0]):
             return self._last[1]  # hosts ask for the same agents step after step
         refuse_repeats(ids)
@@ -94,6 +96,7 @@ class Roster:
         known, order = self._sorted
         at = np.minimum(np.searchsorted(known, ids), len(known) - 1)
         self._last = ids.copy(), np.where(known[at] == ids, order[at], -1)
+        self._last[1].flags.writeable = False
         return self._last[1]
 
     def rows(self, ids: Ids) -> Integers:

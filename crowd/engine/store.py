@@ -40,6 +40,7 @@ class Store:
         for name, value in (_BLANK | {f"feet.{k}.swing": 1 for k in range(feet)}).items():
             self.blank[FIELDS[name][0]] = value
         self.count = 0
+        self._located: tuple[Rows, Any] = None, None
         self.tiles, self.dolls = self.blank_tiles(1), self._empty_dolls(1)
 
     @property
@@ -122,8 +123,11 @@ class Store:
                 self.write(name, rows, array[:, k], component=k)
             return
         field = FIELDS[name][0] + component
-        if rows is not None:
-            self.tiles.reshape(-1)[(rows // WIDTH * self.fields + field) * WIDTH + rows % WIDTH] = array
+        # Read-only rows are the roster's: all different, and the same array for the same ids.
+        if rows is not None and (array.ndim or rows.flags.writeable or len(rows) < self.count):
+            if rows.flags.writeable or self._located[0] is not rows:
+                self._located = rows, rows // WIDTH * (self.fields * WIDTH) + rows % WIDTH
+            self.tiles.reshape(-1)[field * WIDTH :][self._located[1]] = array
             return
         whole, rest = divmod(self.count, WIDTH)
         self.tiles[:whole, field] = array[: whole * WIDTH].reshape(whole, WIDTH) if array.ndim else array
