@@ -213,6 +213,8 @@ class Crowd:
         for starts and stops. Without a `facing` [rad], it is derived from the path. An agent that jumps
         further than anyone could run starts anew. `despawn_missing` removes all who are not named.
         """
+        if ids is None and not len(self) and len(self._places("positions", positions, None)):
+            raise ValueError("the crowd has no agents for these positions; give ids, and they are spawned")
         names = self.ids if ids is None else as_ids(ids)
         rows = None if self._roster.is_everyone(names) else self._roster.find(names)
         places = self._places("positions", positions, len(names))

@@ -146,6 +146,14 @@ def test_follow_arrives_spawns_and_despawns():
         assert people.describe(name)["facing"] == pytest.approx(facing)
 
 
+@pytest.mark.parametrize("count", [1, 2])
+def test_follow_asks_for_ids_when_there_is_nobody_to_move(count):
+    people = crowd.Crowd()
+    people.follow(np.zeros((0, 2)))
+    with pytest.raises(ValueError, match="give ids"):
+        people.follow(np.zeros((count, 2)))
+
+
 def test_map_coordinates_lose_nothing():
     origin = np.array([691_000.0, 5_336_000.0, 520.0])
     near, far = crowd.Crowd(), crowd.Crowd(origin=origin)

@@ -283,6 +283,18 @@ def test_a_rider_keeps_the_seat_the_stirrups_and_the_lean():
     assert people.state.lean[0] == pytest.approx((0, 0.2), abs=0.01)
 
 
+def test_a_rider_dismounts_at_get_up_and_can_be_seated_again():
+    people = one()
+    for _ in range(2):
+        people.ride((0, 0, 1.5))
+        people.step(1)
+        assert people.state.name[0] == "mounted"
+        people.trigger("get_up")
+        people.step(3)
+        assert people.state.name[0] == "locomotion"
+        assert people.state.position[0, 2] == 0
+
+
 def test_stamina_slows_the_sprint_deepens_the_lean_and_lengthens_the_stop():
     people = crowd.Crowd()
     people.spawn(np.zeros((4, 2)), height=1.75)
