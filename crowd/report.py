@@ -18,7 +18,7 @@ _BIN, _BINS = 1e-4, 100_000  # m: deviations are counted in bins, so that memory
 
 
 class Deviation(NamedTuple):
-    """Horizontal distance [m] from the pelvis to the recorded point."""
+    """Horizontal distance [m] from the pelvis, or the middle of an animal's trunk, to the recorded point."""
 
     median: float
     p95: float
@@ -96,12 +96,14 @@ def _tally(take: "Take", histogram_inout: Integers) -> tuple[Floats, Floats, Flo
     """
     roles = take.skeleton.roles
     points = [roles.get("pelvis", 0), *(roles[name] for name in FOOT_POINTS if name in roles)]
+    trunk = [points[0], *([roles.get("chest", 0)] if "front_left_hip" in roles else [])]
     (slid, travelled, furthest), walks = np.zeros((3, len(take.agents))), 0
     for rows, agent, before in take._blocks():
         now = take.positions[rows, points, :2]
         walks += int(np.count_nonzero(before < 0))
         if take.recorded is not None:
-            off = np.hypot(*(now[:, 0] - take.recorded[rows]).T)
+            middle = take.positions[rows, trunk, :2].mean(axis=1) if len(trunk) > 1 else now[:, 0]
+            off = np.hypot(*(middle - take.recorded[rows]).T)
             np.fmax.at(furthest, agent, off)
             np.add.at(histogram_inout, np.fmin(np.rint(off / _BIN), _BINS - 1).astype(int), 1)
         if len(points) > 1:

@@ -151,15 +151,21 @@ def test_an_animal_is_pitched_to_the_slope(load, file, grade):
         assert pitched - level == pytest.approx(np.arctan(grade), abs=np.radians(2))
 
 
+def test_a_horse_follows_a_path_with_its_middle(load):
+    times = np.arange(40) / 10
+    tracks = crowd.Tracks(np.zeros(40, int), times, np.outer(times, [1.4, 0]))
+    assert crowd.animate(tracks, character=load(HORSE)).report().deviation.median < 0.1
+
+
 def test_a_horse_walks_in_four_beats_and_trots_in_two(load):
     people, lags = one(load(HORSE)), {}
     for gait in ("walk", "run"):
         go(people, gait, 4)
         down = np.array([people.step(DT).contacts[0].copy() for _ in range(240)])
-        left, _, _, front_right = (np.flatnonzero(leg[1:] & ~leg[:-1]) for leg in down.T)
-        lags[gait] = np.abs(front_right[:, None] - left[1:-1]).min(axis=0).mean() / np.diff(left).mean()
+        left, _, front_left, _ = (np.flatnonzero(leg[1:] & ~leg[:-1]) for leg in down.T)
+        lags[gait] = np.abs(front_left[:, None] - left[1:-1]).min(axis=0).mean() / np.diff(left).mean()
     assert lags["walk"] == pytest.approx(0.25, abs=0.05)
-    assert lags["run"] == pytest.approx(0.5, abs=0.05) or lags["run"] < 0.05
+    assert lags["run"] < 0.1  # Two legs land together.
 
 
 @pytest.mark.parametrize("file", [None, QUATERNIUS], **each_file)

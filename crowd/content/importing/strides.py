@@ -6,7 +6,18 @@ from scipy.optimize import lsq_linear
 from ...arrays import Floats
 from ...io.animation.source import slerp
 from ..clip import CYCLE_FRAMES, Clip, Stride, bernstein
-from ..quaternions import IDENTITY, about, continuous, inverse, multiply, pitch_of, rotate, vectors
+from ..quaternions import (
+    IDENTITY,
+    about,
+    between,
+    continuous,
+    inverse,
+    multiply,
+    pitch_of,
+    rotate,
+    unit,
+    vectors,
+)
 from ..skeleton import Skeleton
 from .cycles import Cycle
 from .motion import Motion, leg_joints, leg_length
@@ -97,9 +108,22 @@ def restride(
     sink = smooth_cover((short * (own <= stride.duty)).max(axis=1)[:-1])
     pelvis = pelvis - np.outer(np.append(sink, sink[0]), [0, 0, 1])
     rotations = reach(skeleton, Motion(rotations, pelvis, duration), ankles).rotations
+    if len(legs) > 2:
+        rotations = _hinged_ahead(skeleton, rotations, pelvis)
     shins = skeleton.to_world(rotations, pelvis)[1][:, skeleton.parents[legs[:, 2]]]
     rotations[:, legs[:, 2]] = multiply(inverse(shins), feet)
     return Clip(continuous(rotations), pelvis, duration, stride=stride)
+
+
+def _hinged_ahead(skeleton: Skeleton, rotations: Floats, pelvis: Floats) -> Floats:
+    """Foot IK bends a knee about its thigh's side axis. An animal's keyed thighs may be twisted any way."""
+    world, side = skeleton.to_world(rotations, pelvis)[1], np.array([0.0, 1.0, 0.0])
+    for hip, knee, _, _ in leg_joints(skeleton):
+        bone = unit(skeleton.rest[knee] - skeleton.rest[hip])
+        hinge = rotate(world[:, hip], rotate(between(np.array([0.0, 0.0, -1.0]), bone), side))
+        along = rotate(world[:, hip], bone)
+        world[:, hip] = multiply(between(hinge, side - along * along[:, 1:2]), world[:, hip])
+    return skeleton.to_local(world)
 
 
 def _eased(skeleton: Skeleton, feet: Floats, lift: Floats, stride: float, toes_up: float) -> Floats:
