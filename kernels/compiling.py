@@ -22,6 +22,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import cfunc, config, njit, types
+from numba.core.compiler import Compiler
 from numba.extending import intrinsic
 
 from .simd import WIDTH
@@ -112,6 +113,25 @@ def _is_cached(function: Callable[..., None]) -> bool:
     return folder is not None and any(folder.glob("*/*.nbc"))
 
 
+class _SelfContained(Compiler):
+    """A stage calls its own copies of its routines. Otherwise a first run would call others, which round
+    differently from those that later runs load."""
+
+    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
+        library = target.codegen().create_library("stage")
+        library.enable_object_caching()
+        optimize = library._optimize_final_module
+
+        def optimize_and_hide() -> None:
+            optimize()
+            for function in library._final_module.functions:
+                if function.linkage.name == "linkonce_odr" and not function.is_declaration:
+                    function.linkage = "internal"
+
+        library._optimize_final_module = optimize_and_hide
+        super().__init__(typing, target, library, *rest)
+
+
 def _compile(function: Callable[..., None]) -> Any:
     hints = get_type_hints(function)
     signature = types.none(*(PointerType(kind) for name, kind in hints.items() if name != "return"))
@@ -119,7 +139,7 @@ def _compile(function: Callable[..., None]) -> Any:
     if folder is not None:
         before, config.CACHE_DIR = config.CACHE_DIR, str(folder)
         try:
-            compiled = cfunc(signature, cache=True, **_OPTIONS)(function)
+            compiled = cfunc(signature, cache=True, pipeline_class=_SelfContained, **_OPTIONS)(function)
             os.utime(folder)
             for stale in sorted(folder.parent.iterdir(), key=os.path.getmtime)[:-_KEPT_VERSIONS]:
                 shutil.rmtree(stale, ignore_errors=True)
@@ -129,7 +149,7 @@ def _compile(function: Callable[..., None]) -> Any:
             return compiled
         finally:
             config.CACHE_DIR = before
-    return cfunc(signature, **_OPTIONS)(function)
+    return cfunc(signature, pipeline_class=_SelfContained, **_OPTIONS)(function)
 
 
 def compiled(functions: Sequence[Callable[..., None]]) -> list[Any]:
