@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Floats
+from .arrays import Floats, Ids
 
 
 def numbers(
@@ -43,6 +43,14 @@ def whole(name: str, value: Any, *, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or not low <= int(value) <= high:
         raise ValueError(f"{name} is {value!r}; give a whole number from {low} to {high}")
     return int(value)
+
+
+def whole_ids(ids: Ids) -> Ids:
+    with np.errstate(invalid="ignore"):
+        exact = ids.astype(np.int64)
+    for k in np.flatnonzero(exact != ids)[:1]:
+        raise ValueError(f"ids[{k}] is {ids.flat[k]}; give whole numbers of up to 63 bits, or strings")
+    return exact
 
 
 def point(name: str, values: ArrayLike, *, size: int = 3) -> Floats:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import checks
 from .arrays import Bools, Floats, Ids, Integers
 
 SHORTEST_GAP = 1.0  # s: a tracker that loses someone for less than this is bridged
@@ -166,11 +167,7 @@ def _checked_ids(given: ArrayLike) -> Ids:
         return ids
     if ids.dtype.kind not in "iuf":
         raise ValueError(f"ids are of type {ids.dtype}; give whole numbers or strings, with none missing")
-    with np.errstate(invalid="ignore"):
-        whole = ids.astype(np.int64)
-    for row in np.flatnonzero(whole != ids)[:1]:
-        raise ValueError(f"ids[{row}] is {ids.flat[row]}; give whole numbers of up to 63 bits, or strings")
-    return whole
+    return checks.whole_ids(ids)
 
 
 def _checked_columns(tracks: Tracks) -> dict[str, Any]:

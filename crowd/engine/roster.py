@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import checks
 from ..arrays import Floats, Ids, Integers
 
 
@@ -29,11 +30,7 @@ def as_ids(given: Any) -> Ids:
         return ids
     if ids.dtype.kind not in "iuf" and len(ids):
         raise ValueError(f"ids holds {ids.dtype}; give whole numbers of up to 63 bits, or strings")
-    with np.errstate(invalid="ignore"):
-        whole = ids.astype(np.int64)
-    for k in np.flatnonzero(whole != ids)[:1]:
-        raise ValueError(f"ids[{k}] is {ids[k]}; give whole numbers of up to 63 bits, or strings")
-    return whole
+    return checks.whole_ids(ids)
 
 
 def refuse_repeats(ids: Ids) -> None:

@@ -50,9 +50,14 @@ class Terrain:
     ) -> "Terrain":
         """`heights[iy, ix]` is the height at `corner + spacing * (ix, iy)`. It is bilinear in between."""
         grid = np.array(checks.numbers("heights", heights, low=-1e6, high=1e6, unit="m"), np.float64)
-        if grid.ndim != 2 or not 2 <= min(grid.shape) <= max(grid.shape) <= 1 << 20 or grid.size > MOST_HEIGHTS:
+        if (
+            grid.ndim != 2
+            or not 2 <= min(grid.shape) <= max(grid.shape) <= 1 << 20
+            or grid.size > MOST_HEIGHTS
+        ):
             raise ValueError(
-                f"heights has shape {grid.shape}; give a grid of 2 by 2 to {MOST_HEIGHTS:,} heights"
+                f"heights has shape {grid.shape}; give a grid of 2 by 2 to {MOST_HEIGHTS:,} heights, "
+                "with at most a million to a side"
             )
         terrain, spacing = cls(), checks.number("spacing", spacing, low=1e-3, high=1e5, unit="m")
         terrain._field = grid, spacing, checks.point("corner", corner, size=2)
