@@ -98,10 +98,11 @@ def _pull_root(known: Floats, dt: float, error: Floats, shown: Floats) -> float:
             )  # fmt: skip
         worst = max(worst, abs(gap), 0.1 * abs(rate))
 
-    # On the ground, each has its own height. Otherwise the engine's spring carries the body over.
+    # On the ground, each has its own height. Otherwise the engine's spring carries the body over, once
+    # it is in a state that lets it stay there.
     drop = shown[_POSITION + 2] - known[_POSITION + 2]
     grounded = known[_MOVEMENT] in (GROUND, ROOT) and shown[_MOVEMENT] in (GROUND, ROOT)
-    if not grounded or abs(drop) > 0.3 + math.hypot(error[X], error[Y]):
+    if abs(drop) > 0.3 + math.hypot(error[X], error[Y]) if grounded else shown[_BODY] == known[_BODY]:
         shown[_POSITION + 2], shown[_VELOCITY + 2] = known[_POSITION + 2], known[_VELOCITY + 2]
         shown[_OFFSET + 2], shown[_BUSY] = shown[_OFFSET + 2] + drop, 1
     return max(worst, abs(drop))

@@ -76,7 +76,7 @@ def test_a_bad_link_shows_no_pops_and_no_sliding(judge, seed):
     roles = found.client.people.character.skeleton.roles
     assert found.roots.max() > 0.02  # so there was something to correct
     assert max(judge.slide(judge.body_of(found.client.positions[:, k], roles)) for k in range(100)) < 0.05
-    assert found.pops(250).max() < 250
+    assert found.pops().max() < 80
     assert not found.apart()[found.now > 6].any()
 
 
@@ -89,7 +89,7 @@ def test_after_an_outage_all_come_back_smoothly():
 
     found = compare(pair, cut, 6)
     assert found.roots.max() > 0.2
-    assert found.pops(250).max() < 250
+    assert found.pops().max() < 80
     assert found.roots[found.now > 3.5].max() < 0.02
     assert found.joints[-1].max() < 0.05
 
@@ -156,7 +156,7 @@ def test_led_agents_are_exact_and_glide_through_gaps():
     found = compare(Pair(people, bad_link() | {"loss": 0.4}), circling, 6)
     assert found.roots[found.now > 2].max() < 0.05
     assert found.client.slide().max() < 0.05
-    assert found.pops(250).max() < 250
+    assert found.pops().max() < 80
 
 
 @pytest.mark.parametrize("rate", [24, 144])

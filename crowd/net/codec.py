@@ -27,8 +27,8 @@ PASSING = ("triggers", "action.impulse")  # the next step clears them
 LOCAL = ("pinned", "events", "refused")  # each end has its own
 # What tells whether a client still agrees: components, and counts per unit. Two counts are a difference.
 ROOTS = {
-    "position": (3, 512), "velocity": (2, 64), "facing": (1, 512), "phase": (1, 256), "body.state": (1, 1),
-    "upper.state": (1, 1), "feet.0.goal.point": (2, 128),
+    "position": (3, 512), "velocity": (2, 64), "facing": (1, 512), "facing_goal": (1, 512),
+    "phase": (1, 256), "body.state": (1, 1), "upper.state": (1, 1), "feet.0.goal.point": (2, 128),
 }  # fmt: skip
 # Whatever a client goes on from is sent exactly. Rounding it to 2^-16 saved a quarter of those bytes, but now
 # and then a client started on the other foot, and ragdolls ended 30 cm apart.

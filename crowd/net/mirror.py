@@ -27,7 +27,7 @@ _ROLES = {
 }
 _POSITION = slice(FIELDS["position"][0], FIELDS["position"][0] + 3)
 _FEET = [first for name, (first, _) in FIELDS.items() if re.fullmatch(r"feet\.\d\.\w+\.point", name)]
-_PERIODS = {"facing": 2 * np.pi, "phase": 1.0}
+_PERIODS = {"facing": 2 * np.pi, "facing_goal": 2 * np.pi, "phase": 1.0}
 
 
 def copy_agents(source: Store, rows: Integers, target: Store, places: Integers) -> None:
@@ -187,7 +187,7 @@ class Mirror:
             told[:, columns] = values[strayed]
             for first in (first for first in _FEET if first < store.fields):
                 agents[:, first : first + 3] += told[:, _POSITION] - agents[:, _POSITION]
-            for name in ("position", "velocity", "facing"):
+            for name in ("position", "velocity", "facing", "facing_goal"):
                 first, count = FIELDS[name]
                 agents[:, first : first + count] = told[:, first : first + count]
             store.put(rows, agents)

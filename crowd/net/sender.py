@@ -25,9 +25,10 @@ NEAR = 10.0  # m from the camera, at which an agent matters half as much
 LEAST_BUDGET = 8000  # bytes per second; the frames alone take half of it
 # For each kind: about how many bytes a record takes, and its urgency.
 _COSTS, _URGENCY = (
-    {wire.INPUT: 11, wire.ROOT: 26, wire.STATE: 320},
+    {wire.INPUT: 11, wire.ROOT: 28, wire.STATE: 320},
     {wire.INPUT: 8, wire.ROOT: 1, wire.STATE: 1},
 )
+REPAIRS = 0.03  # the urgency of a state that the client has had, since the next wait would spoil it again
 _NEVER = np.iinfo(np.int32).max
 
 
@@ -73,7 +74,7 @@ class Sender:
         self._budget = None if budget is None else checks.number("budget", budget, **limits)
         self._session, self._counts = secrets.randbits(64), Counter[str]()
         self._sequence = self._parcel = self._acked = self._audited = 0
-        self._copies, self._credit, self._audit = 1, BURST * (self._budget or 0), 0.0
+        self._copies, self._credit, self._audit = wire.MOST_COPIES - 1, BURST * (self._budget or 0), 0.0
         self._greeted, self._round_trip, self._arrived = False, 0.5, -np.inf
         self._greeting, self._starved = 0.0, False
         self._leads: deque[int] = deque([1], 90)
@@ -236,6 +237,7 @@ class Sender:
             waited = [
                 (frame + 1.0 - needs.since[kind][places]) * _URGENCY[kind] for kind, places in due.items()
             ]
+            waited[-1] *= np.where(needs.whole[due[wire.STATE]] < 0, 1, REPAIRS)
             rank = np.concatenate(waited) * self._weights(np.concatenate(list(due.values())))
             most = min(max(int(self._credit) // _COSTS[wire.INPUT], 0), len(rank) - 1)
             order = np.argpartition(-rank, most)[: most + 1]
@@ -313,7 +315,8 @@ class Sender:
 
     def _send(self, head: wire.Head, numbers: Integers, records: bytes) -> None:
         self._flights[self._parcel] = _Flight(head.kind, head.frame, head.clock, numbers)
-        repeated = head.records and head.kind != wire.ROOT and not (self._starved and head.kind >= wire.STATE)
+        sparing = self._starved or not self._acked
+        repeated = head.records and head.kind != wire.ROOT and not (sparing and head.kind >= wire.STATE)
         self._post(head._replace(parcel=self._parcel), records, self._copies if repeated else 1)
         self._parcel += 1
 

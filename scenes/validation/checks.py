@@ -127,7 +127,7 @@ def replication(rig: Rig) -> Findings:
     yield _most(scene, "joint error, 99th centile", np.quantile(run.joints, 0.99), 5, "cm")
     scene, run = "200 ms, 10% loss", network.trial(rig, network.bad_link(mends=8), 11, stunts=())
     yield _most(scene, "slide", run.client.slide(), 5, "%")
-    yield _most(scene, "jolt of the client's own", run.pops(250), 250, "m/s2")
+    yield _most(scene, "jolt beyond the server's", run.pops(), 80, "m/s2")
     yield _most(scene, "time to agree again", np.append(run.now[run.apart()] - 8, 0), 1, "s")
     yield _most("10,000 walkers", "traffic per agent", network.bytes_per_agent(rig, 10_000), 40, "B/s")
 

@@ -91,11 +91,15 @@ class Comparison(NamedTuple):
     joints: Floats  # m, for the worst joint
     states: Floats  # whether state, stance or prop is not the server's of that frame or a neighbouring one
 
-    def pops(self, limit: float) -> Floats:
-        """The client's accelerations, but for where the server's own pass `limit` within half a second."""
+    def pops(self) -> Floats:
+        """m/s^2 by which a client's joint outdoes any of the server's, within half a second.
+
+        Where the server itself jolts by more than 250 there is nothing to compare with.
+        """
         shown = self.client.accelerations()
         served = maximum_filter1d(self.server.accelerations(), RATE + 1, axis=0)
-        return np.where(served[np.minimum(self.frames[: len(shown)], len(served) - 1)] > limit, 0, shown)
+        served = served[np.minimum(self.frames[: len(shown)], len(served) - 1)]
+        return np.where(served > 250, 0, shown - served)
 
     def apart(self) -> Floats:
         """(frames,): whether any root, facing or state is off, or a joint of more than 1% of the agents."""
