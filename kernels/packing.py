@@ -40,7 +40,7 @@ class Watch(Record):
     masks_out: Integers  # for each row, a bit for each column that has changed
 
 
-class Packing(Record):
+class Encoding(Record):
     tiles: Floats
     tile_size: int
     rows: Integers
@@ -52,7 +52,7 @@ class Packing(Record):
     ends_out: Integers  # zeros; for each datagram, the record and the byte that it ends at, and its records
 
 
-class Unpacking(Record):
+class Decoding(Record):
     data: Flags
     numbers_out: Integers  # one for each record that is expected
     names_out: Integers  # where each name's length is in the data
@@ -130,7 +130,7 @@ def _read_value(data: Flags, scale: float, at: int) -> tuple[float, int]:
 
 
 @inline
-def _record(form: Form, job: Packing, index: int, before: int, at: int) -> int:
+def _record(form: Form, job: Encoding, index: int, before: int, at: int) -> int:
     out, row, tiles = job.bytes_out, job.rows[index], job.tiles
     start, allowed = row // WIDTH * job.tile_size + row % WIDTH, job.masks[index] if len(job.masks) else -1
     at = _write(job.numbers[index] - before, at, out)
@@ -152,7 +152,7 @@ def _record(form: Form, job: Packing, index: int, before: int, at: int) -> int:
     return at
 
 
-def pack(form: Form, job: Packing) -> None:
+def encode(form: Form, job: Encoding) -> None:
     """Numbers must rise. A record that no datagram has room for is left out."""
     at, start, before, datagrams = 0, 0, 0, 0
     for index in range(len(job.rows)):
@@ -168,7 +168,7 @@ def pack(form: Form, job: Packing) -> None:
             before = 0
 
 
-def unpack(form: Form, job: Unpacking) -> None:
+def decode(form: Form, job: Decoding) -> None:
     """Trusts nothing in the data."""
     data, at, number, width = job.data, 0, 0, len(form.columns)
     job.sound_out[0] = 0

@@ -69,10 +69,11 @@ def test_damaged_packets_change_nothing(damage):
             assert not pair.replica.receive(packet)
             sent += 1
         assert np.array_equal(pair.replica.step(1 / 60).positions, clean.step(1 / 60).positions)
+        assert pair.sender.acknowledge(acknowledgement := pair.replica.acknowledgement())
+        assert clean.acknowledgement() == acknowledgement
     counts = pair.replica.counts
     assert counts["accepted"] == counts["replayed"] == sent
     assert counts["corrupt"] + counts["oversized"] + counts["other_version"] == sent
-    assert pair.replica.acknowledgement() == clean.acknowledgement()
 
 
 @given(DAMAGE)

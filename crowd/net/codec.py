@@ -92,7 +92,7 @@ class Codec:
     """For one character, graph and tuning."""
 
     def __init__(self, people: Crowd) -> None:
-        compiled([packing.watch, packing.pack, packing.unpack, reconcile])
+        compiled([packing.watch, packing.encode, packing.decode, reconcile])
         store, self.tables = people._store, people._tables
         self.limits = names, low, high, whole = Limits.of(people.graph, self.tables, store.fields)
         scales = np.where(whole, 1, EXACT)
@@ -119,11 +119,11 @@ class Codec:
         }
         shared = {key: value for key, value in self.hello.items() if key not in ("graph", "tuning")}
         self.digest = zlib.crc32(json.dumps(shared).encode())
-        self._packing = packing.Packing(
+        self._packing = packing.Encoding(
             tiles=(), tile_size=0, rows=(), numbers=(), masks=(), names=(), room=wire.ROOM, bytes_out=(),
             ends_out=(),
         )  # fmt: skip
-        self._unpacking = packing.Unpacking(
+        self._unpacking = packing.Decoding(
             data=(), numbers_out=(), names_out=(), values_out=(), sound_out=[0]
         )
 
@@ -155,7 +155,7 @@ class Codec:
         out, ends = np.empty(len(rows) * longest, np.uint8), np.zeros((len(rows) + 1, 3), np.int64)
         job.update(tiles=tiles, tile_size=tiles[0].size, rows=rows, numbers=numbers, masks=masks)
         job.update(names=names, bytes_out=out, ends_out=ends)
-        call(packing.pack, form, job)
+        call(packing.encode, form, job)
         for last, end, count in ends[: np.count_nonzero(ends[:, 2])].tolist():
             yield slice(first, last), count, out[start:end].tobytes()
             first, start = last, end
@@ -168,7 +168,7 @@ class Codec:
         job.update(
             data=np.frombuffer(data, np.uint8), numbers_out=numbers, names_out=places, values_out=values
         )
-        call(packing.unpack, form, job)
+        call(packing.decode, form, job)
         if not job.sound_out[0]:
             raise wire.Refused("corrupt")
         if kind != wire.STATE or not count:
