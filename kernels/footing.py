@@ -11,6 +11,7 @@ from .tables import Ground, Leg
 SHIFT = 0.025  # m between the places that are tried
 SHIFTS = 9  # to either side
 MARGIN = 0.03  # m kept from a riser
+LONGEST = -0.195, 0.065  # m from the ball: a larger sole overhangs, or no tread would do
 SAMPLES = 10  # along a swing
 
 Point = tuple[float, float, float]
@@ -76,7 +77,14 @@ def find_footing(
         scale, under = np.float64(lane(size, k)), (lane(body.x, k), lane(body.y, k), lane(body.z, k))
         place = np.float64(lane(x, k)), np.float64(lane(y, k)), np.float64(under[2])
         direction = lane(ahead.x, k), lane(ahead.y, k)
-        found = _search(ground, place, direction, (leg.heel * scale, leg.tip * scale), lane(at.z, k), under)
+        found = _search(
+            ground,
+            place,
+            direction,
+            (max(leg.heel * scale, LONGEST[0]), min(leg.tip * scale, LONGEST[1])),
+            lane(at.z, k),
+            under,
+        )
         x, y = with_lane(x, k, found[0]), with_lane(y, k, found[1])
     return Flat(x, y)
 

@@ -2,7 +2,8 @@
 
 from .scene import Scene, Work
 from .simd import (
-    Flat, Quat, Vec, about, copysign, dot, formula, length, raised, rotate, select, some, unit, yaw,
+    Flat, Quat, Vec, about, clamp, copysign, dot, ease, formula, length, maximum, raised, rotate, select,
+    some, unit, yaw,
 )  # fmt: skip
 from .state import Agent
 
@@ -22,6 +23,9 @@ def kinematics(scene: Scene, agent: Agent, work: Work) -> None:
         hips = select(agent.action.busy > 0, laid_on(agent.action.tilt) @ hips, hips)
         work.root.position += agent.action.offset
     placed[0].position = rotate(hips, work.curves.pelvis * agent.size)
+    if some(agent.action.offset.z < 0):  # a landing may sink a rolling body, but not its pelvis
+        under = agent.action.floor + 0.04 * agent.size - work.root.position.z - placed[0].position.z
+        work.root.position += Vec(0.0, 0.0, clamp(under, 0.0, maximum(-agent.action.offset.z, 0.0)))
     placed[0].rotation = hips @ unit(work.local[0].rotation)
     for k in range(1, len(joints)):
         joint = joints[k]
@@ -34,8 +38,8 @@ def kinematics(scene: Scene, agent: Agent, work: Work) -> None:
         rotation = above @ unit(work.local[joint.local].rotation)
         if joint.anchor >= 0:
             held: Quat = aim @ work.anchors[joint.anchor].rotation  # as long as its weight
-            weight = length(held)
-            rotation = unit(
-                rotation * (1 - weight) + held * select(weight > 0, copysign(1.0, dot(rotation, held)), 0.0)
-            )
+            # A joint that is turned right away from its aim, as in a roll, is let go rather than flipped.
+            weight, alike = length(held), dot(rotation, held)
+            kept = ease(abs(alike) / maximum(weight, 1e-9), 0.0, 0.5)
+            rotation = unit(rotation * (1 - weight * kept) + held * copysign(kept, alike))
         placed[k].rotation = rotation

@@ -6,7 +6,8 @@ from .physics import LEFT_HIP, RIGHT_HIP, turn_segments
 from .scene import Scene, Work
 from .simd import (
     WIDTH, Lanes, Quat, Vec, arc, bits, clamp, copysign, dot, ease, floats_of, formula, inverse, length,
-    lowest, minimum, mix, raised, ramp, rotate, select, some, splat, sqrt, store, unit, yaw,
+    lowest, maximum, minimum, mix, raised, ramp, rotate, select, soft_positive, some, splat, sqrt, store,
+    unit, yaw,
 )  # fmt: skip
 from .state import Agent
 from .tables import Leg
@@ -52,7 +53,7 @@ def _lift_toes(agent: Agent, work: Work, leg: Leg) -> None:
     foot = work.joints[leg.toe].position - ankle.position
     depth, span = depth_of(agent, work, ankle.position + foot, leg.z), length(foot)
     depth *= ease(length(foot.xy) / span, 0.0, 0.7)  # pointing straight down, it could turn either way
-    z = minimum(foot.z + depth, 0.7 * span)
+    z = minimum(foot.z + depth, maximum(foot.z, 0.7 * span))
     level = unit(foot.xy)
     turned = arc(foot, raised(level * sqrt(span * span - z * z), z))
     for k in leg.foot:
@@ -61,6 +62,17 @@ def _lift_toes(agent: Agent, work: Work, leg: Leg) -> None:
             depth > 0, ankle.position + rotate(turned, placed.position - ankle.position), placed.position
         )
         placed.rotation = select(depth > 0, turned @ placed.rotation, placed.rotation)
+
+
+@inline
+def _rise_clear(scene: Scene, agent: Agent, work: Work) -> None:
+    """On the way between two poses a leg may point into the ground. The body rises over it."""
+    action, points, deepest = agent.action, scene.rig.doll.points, splat(0.0)
+    for k in range(len(points)):
+        at = work.joints[points[k].joint].position + work.root.position
+        deepest = maximum(deepest, action.floor + dot(action.tilt, at.xy - agent.position.xy) - at.z)
+    blending = ease(action.limp, 1.0, 0.85) * ease(action.limp, 0.0, 0.15)
+    work.root.position += Vec(0.0, 0.0, soft_positive(deepest - 0.02, 0.02) * blending)
 
 
 def limp(scene: Scene, agent: Agent, work: Work) -> None:
@@ -104,5 +116,6 @@ def limp(scene: Scene, agent: Agent, work: Work) -> None:
         if joint.local >= 0:
             rotation = rotation @ work.local[joint.local].rotation
         placed[k].rotation = select(limp, rotation, placed[k].rotation)
+    _rise_clear(scene, agent, work)
     for k in range(len(rig.legs)):
         _lift_toes(agent, work, rig.legs[k])

@@ -4,10 +4,10 @@ from .compiling import inline
 from .modes import ARRIVAL, look_up_modes, track_at
 from .scene import Scene, Work
 from .simd import (
-    Flat, Lanes, Mask, dot, ease, flag, formula, has_bit, heading, length, limit, maximum, minimum, mix,
-    raised, ramp, select, some, splat, sqrt, unit,
+    Flat, Lanes, Mask, dot, ease, flag, formula, has_bit, heading, length, limit, mask_of, maximum, minimum,
+    mix, raised, ramp, select, some, splat, sqrt, unit,
 )  # fmt: skip
-from .state import AIR, FOLLOWED, FORESEEN, GROUND, ROOT, SWIM, VELOCITY, Agent
+from .state import AIR, FOLLOWED, FORESEEN, GROUND, MANTLE, ROOT, SWIM, VELOCITY, Agent
 from .tables import value_at
 from .walls import slide
 
@@ -16,6 +16,7 @@ AVERTED = 0.3  # of the acceleration is left to a body that has yet to turn roun
 TRAVEL_LAG = 0.08  # s
 WADING = 0.9  # m/s: the top speed in water up to the chest
 WARNING = 0.45  # s ahead
+LONGEST_CHASE = 6.0  # s, after which a followed agent starts anew on its path
 SHOVE = 1.5  # m/s: the fastest that a wall pushes out an agent that is inside it
 
 
@@ -44,12 +45,30 @@ def _keep_off_walls(scene: Scene, agent: Agent, work: Work, move: Flat, steered:
 
 
 @inline
-def _wanted(scene: Scene, agent: Agent, work: Work, size: Lanes) -> Flat:
+def _chase_path(agent: Agent, work: Work) -> tuple[Flat, Mask]:
+    """After a ragdoll, a mantle or a ride, a followed agent runs back to where the host has it by now.
+
+    Returns what agents want, and who is near enough to be put back on the path. That grows easier with time.
+    """
+    movement, way = work.mode.movement, agent.target.xy - agent.position.xy
+    gap, astray = length(way), select(movement >= MANTLE, 1e-3, agent.astray)
+    astray += select((astray > 0) & (movement == GROUND), work.dt, 0.0)
+    astray *= flag(has_bit(agent.control, FOLLOWED) & (astray < LONGEST_CHASE))
+    back = (astray > 0) & (movement == GROUND) & (gap < 0.02 + 0.25 * maximum(astray - 1, 0.0))
+    agent.astray = select(back, 0.0, astray)
+    toward = unit(way) * minimum(4 * gap, 2.4 * sqrt(gap)) + agent.wanted * flag(
+        has_bit(agent.control, FORESEEN)
+    )
+    return select(astray > 0, toward, agent.wanted), back
+
+
+@inline
+def _wanted(scene: Scene, agent: Agent, work: Work, size: Lanes, wish: Flat) -> Flat:
     mode, top = work.mode, work.mode.top
     if len(scene.ground.waters):
         deep = ramp(agent.action.submerged / size, 0.2, 1.2)
         top = minimum(top, 1 / mix(1 / top, 1 / WADING, select(mode.movement == SWIM, 0.0, deep)))
-    wanted = limit(agent.wanted, top) * mode.steering
+    wanted = limit(wish, top) * mode.steering
     if len(scene.ground.wall_items):  # people see a wall coming
         walking = (mode.movement == GROUND) & ~has_bit(agent.control, FOLLOWED)
         way = _keep_off_walls(scene, agent, work, wanted * WARNING, walking)
@@ -71,9 +90,12 @@ def movement(scene: Scene, agent: Agent, work: Work) -> None:
     look_up_modes(scene, agent, work, value_at(tuning.gait, natural(length(midway), size)))
     moved.position, moved.velocity, moved.sudden = agent.position, agent.velocity, 0.0
     mobile = mode.movement <= SWIM
-    followed = has_bit(agent.control, FOLLOWED) & mobile
+    followed, wish, back = has_bit(agent.control, FOLLOWED), agent.wanted, mask_of(0)
+    if some(followed | (agent.astray > 0)):
+        wish, back = _chase_path(agent, work)
+    followed &= mobile & (agent.astray == 0) & ~back
 
-    wanted = _wanted(scene, agent, work, size)
+    wanted = _wanted(scene, agent, work, size, wish)
     stopping = dot(wanted, wanted) < STILL**2
     slack = value_at(tuning.stamina_stop, agent.stamina)
     eased = mode.braking * value_at(tuning.stop, (agent.released + 0.5 * dt) / slack) / slack
@@ -91,7 +113,10 @@ def movement(scene: Scene, agent: Agent, work: Work) -> None:
         into = maximum(-dot(velocity, away), 0.0)
         velocity, moved.sudden = velocity + away * into, flag(steered & (into > 0.5))
 
-    place = agent.position.xy + move
+    place, moved.sudden = (
+        select(back, agent.target.xy, agent.position.xy + move),
+        maximum(moved.sudden, flag(back)),
+    )
     if some(followed):
         way = agent.target.xy - agent.position.xy
         velocity = select(followed, way * (1 / scene.remaining) if dt > 0 else agent.velocity.xy, velocity)

@@ -2,17 +2,18 @@
 
 from .compiling import inline, routine, run_stage
 from .ground import probe
-from .physics import LEFT_HIP, RIGHT_HIP, mean_velocity, simulate
+from .physics import HEAD, LEFT_HIP, LEFT_SHOULDER, RIGHT_HIP, RIGHT_SHOULDER, SPINE, mean_velocity, simulate
 from .scene import POINTS, Ragdoll, Scene, Work
 from .simd import (
-    WIDTH, Mask, Quat, Vec, angle_of, flag, floats_of, heading, length, limit, load, maximum, raised, ramp,
-    rotate, select, shifted, some, splat, store,
+    WIDTH, Mask, Quat, Vec, angle_of, copysign, flag, floats_of, heading, length, limit, load, maximum,
+    raised, ramp, rotate, select, shifted, some, splat, store, unit,
 )  # fmt: skip
 from .state import RAGDOLL, Agent
 
 CALM = 0.15  # m/s: no point is faster
 ASLEEP = 0.5  # s of calm
 GIVING = (0.2, 0.2, 0.7, 0.7, 0.45, 0.8, 0.0, -0.7, 0.15, -0.7, 0.0, -0.8, 0.0, -0.8)  # m/s forward
+TOPPLING = 9.0  # m/s^2
 HANGING = 1.0  # m: in the air, the root is this far below the hips
 
 
@@ -86,6 +87,25 @@ def _carry_root(scene: Scene, agent: Agent, doll: Ragdoll, work: Work, awake: Ma
     agent.action.face_up = select(awake, flag(face_up), agent.action.face_up)
 
 
+@inline
+def _topple(scene: Scene, agent: Agent, doll: Ragdoll, work: Work) -> None:
+    """Masses on rigid bones can stay kneeling or sitting, as no body would. Draw head and legs apart."""
+    masses, size = doll.masses, agent.size * scene.rig.stature
+    highest = maximum(masses[HEAD].place.z, maximum(masses[LEFT_HIP].place.z, masses[RIGHT_HIP].place.z))
+    upright = ramp(highest / size, 0.26, 0.4) * ramp(doll.age, 0.3, 0.6) * ramp(doll.age, 6.0, 5.0)
+    across = (masses[LEFT_HIP].place - masses[RIGHT_HIP].place).xy
+    way = unit(
+        masses[HEAD].place.xy
+        - (masses[7].place.xy + masses[9].place.xy) * 0.5
+        + across * copysign(1.0, agent.posture)
+    )
+    pull = raised(way * (TOPPLING * work.dt * upright * work.signals.grounded), 0.0)
+    for k in (LEFT_SHOULDER, RIGHT_SHOULDER, SPINE, HEAD):
+        masses[k].velocity += pull
+    for k in range(HEAD + 1, HEAD + 5):
+        masses[k].velocity -= pull
+
+
 def ragdoll(scene: Scene, agent: Agent, work: Work) -> None:
     action, limp = agent.action, work.mode.movement == RAGDOLL
     if some(agent.refused > 0):
@@ -108,6 +128,7 @@ def ragdoll(scene: Scene, agent: Agent, work: Work) -> None:
         doll.masses[k].velocity += action.impulse * scene.rig.doll.points[k].kick
     doll.age, agent.refused = select(pushed, 0.0, doll.age), select(pushed, 0.0, agent.refused)
     action.impulse = select(pushed, Vec(0.0, 0.0, 0.0), action.impulse)
+    _topple(scene, agent, doll, work)
     simulate(scene, agent, doll, work, awake)
     _carry_root(scene, agent, doll, work, awake)
     for at in range(0, scene.doll_size, WIDTH):

@@ -118,6 +118,7 @@ class Agent(Block):
     fresh: Lanes
     position: Vec
     velocity: Vec
+    astray: Lanes  # above 0 while a followed agent is off its path: the time for which it has chased it
     released: Lanes  # time since the wanted velocity went to zero
     facing: Lanes
     turn_rate: Lanes

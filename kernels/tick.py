@@ -68,7 +68,9 @@ def _advance(scene: Scene, tile: int, agent: Agent, work: Work) -> None:
         jump = length(agent.target.xy - agent.position.xy) > HOP + TOP_SPEED * scene.remaining
         jump &= has_bit(agent.control, FOLLOWED)
         if some(jump):
-            agent.fresh = select(jump & (agent.action.movement <= SWIM), ARRIVING, agent.fresh)
+            agent.fresh = select(
+                jump & (agent.action.movement <= SWIM) & (agent.astray == 0), ARRIVING, agent.fresh
+            )
         if some(agent.fresh != SETTLED):
             _settle(scene, tile, work)
     agent.events, agent.refused = 0.0, 0.0

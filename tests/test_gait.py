@@ -43,7 +43,11 @@ def test_a_runner_flies_and_does_not_slide(judge):
 
 @pytest.mark.parametrize(
     "trial",
-    [lambda: trials.slope(RIG, 30), lambda: trials.slope(RIG, 30, mesh=True), lambda: trials.stairs(RIG, 48)],
+    [
+        lambda: trials.slope(RIG, 30),
+        lambda: trials.slope(RIG, 30, mesh=True),
+        lambda: trials.stairs(RIG, 120, heights=(1.0, 2.1)),
+    ],
 )
 def test_feet_follow_slopes_and_stairs(judge, trial):
     run = trial()

@@ -139,3 +139,15 @@ def test_first_person_arms_stay_in_view_and_leave_the_crowd_alone():
     people.trigger("reload", [1])
     people.step(0.8)
     assert np.abs(view.step(0.8).positions[1] - arms.positions[1]).max() > 0.15
+
+
+def test_hands_do_not_pop_when_an_aiming_agent_rolls_or_changes_its_overlay():
+    people = crowd.Crowd()
+    overlays = np.tile(people.graph.overlays[-5:], 2)
+    people.spawn(np.zeros((10, 2)), velocity=(1.3, 0))
+    people.request(overlay=overlays, rotation="aiming", look=0.6)
+    people.step(1)
+    people.trigger("roll", range(5))
+    people.request(range(5, 10), overlay="hands_tied", stance="crouch")
+    frames = [people.step(1 / 30).positions.copy() for _ in range(60)]
+    assert np.linalg.norm(np.diff(frames, 2, axis=0), axis=3).max() * 900 < 250

@@ -318,3 +318,29 @@ def test_stamina_drains_and_recovers():
     people.steer((0, 0))
     people.step(4)
     assert people.state.stamina[0] == 1
+
+
+@pytest.mark.parametrize("speed", [0, 1.3, 4])
+def test_a_ragdoll_lies_down_unpushed_and_gets_up_above_the_ground(speed):
+    people = crowd.Crowd()
+    people.spawn(np.zeros((100, 2)), velocity=(speed, 0))
+    people.step(1)
+    people.trigger("ragdoll")
+    people.steer((0, 0))
+    assert people.step(4).positions[:, [ROLES["head"], ROLES["pelvis"]], 2].max() < 0.45
+    people.trigger("get_up")
+    assert RIG.record(people, lambda *_: None, 3).positions[..., 2].min() > -0.1
+
+
+@pytest.mark.parametrize("speed", [0, 1.3])
+def test_a_followed_ragdoll_gets_up_where_it_lies_and_catches_up(speed):
+    def script(people, t):
+        people.follow([(speed * (t + DT), 0)], [0])
+        for time, name in ((0.5, "ragdoll"), (2.5, "get_up")):
+            if abs(t - time) < DT / 2:
+                people.trigger(name)
+
+    run = RIG.record(one(velocity=(speed, 0)), script, 11)
+    assert np.linalg.norm(np.diff(run.joints("pelvis")[149:151, 0, 0], axis=0)) < 0.02
+    assert run.accelerations()[153:].max() < 250
+    assert run.roots[-1, 0] == pytest.approx((11 * speed, 0, 0), abs=1e-3)

@@ -36,7 +36,7 @@ class PointerType(types.Type):
 
     def __init__(self, layout: type["Layout"]) -> None:
         self.layout = layout
-        super().__init__(layout.__name__)
+        super().__init__(f"{layout.__module__}.{layout.__name__}")  # numba tells types apart by name
 
 
 class RowType(types.Type):
@@ -44,7 +44,7 @@ class RowType(types.Type):
 
     def __init__(self, layout: type["Layout"]) -> None:
         self.layout = layout
-        super().__init__(f"{layout.__name__}[]")
+        super().__init__(f"{layout.__module__}.{layout.__name__}[]")
 
 
 class Field(NamedTuple):

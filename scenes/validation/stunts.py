@@ -126,6 +126,7 @@ def rough_ground(seed: int = 0) -> Terrain:
     terrain += Terrain.stairs((-10, 0, -1), (0, 0, 4.5), steps=32) + Terrain.box(
         (0, -1.5, 4.3), (9, 1.5, 4.5)
     )
+    terrain += Terrain.wall([(-29, -29), (29, -29), (29, 29), (-29, 29), (-29, -29)], height=12, base=-2)
     return terrain + Terrain.water((-30, -30, -3), (-14, 30, 0.7))
 
 

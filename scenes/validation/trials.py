@@ -82,13 +82,15 @@ def slope(rig: Rig, degrees: float, *, mesh: bool = False) -> Recording:
     return rig.record(people, lambda *_: None, 8, skip=0.5)
 
 
-def stairs(rig: Rig, count: int = 12, speed: float = 0.6) -> Recording:
+def stairs(
+    rig: Rig, count: int = 12, speed: float = 0.6, heights: tuple[float, float] = (1.6, 1.9)
+) -> Recording:
     """Half go up twelve steps of 17 by 29 cm, and half come down."""
     top = (12 * 0.29, 0, 12 * 0.17)
     terrain = Terrain.stairs((0, 0, 0), top, steps=12) + Terrain.box((top[0], -1.5, 0), (9, 1.5, top[2]))
     ways, apart = np.arange(count) % 2 * np.pi, np.linspace(0, 0.6, count)
     places = _toward(ways, -2.9 - apart) + np.array([top[0] / 2, 0])
-    people = _spawn(rig, count, terrain, places, facing=ways, heights=np.linspace(1.6, 1.9, count))
+    people = _spawn(rig, count, terrain, places, facing=ways, heights=np.linspace(*heights, count))
     people.steer(_toward(ways, speed))
     return rig.record(people, lambda *_: None, 6.5 / speed, skip=0.5)
 

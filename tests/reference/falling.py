@@ -75,12 +75,16 @@ def _constrain(w, a, turns, first, p, most):
         p[[link.a, link.b]] += [pull, -pull]
 
 
-def _fall(w, a, dt):
+def _fall(w, a, dt, grounded):
     doll, h, frames, first, p = a.doll, dt / 4, frames_of(a), masses(a, "first"), masses(a, "place")
     v = masses(a, "velocity") + [point.kick * a.action.impulse for point in w.doll.points]
     doll.put(norm(a.action.impulse) > 0, age=0)
     a.put(norm(a.action.impulse) > 0, refused=0)
     a.action.impulse = 0
+    high = ramp(p[[0, 1, 5], :, 2].max(axis=0) / (a.size * w.stature), 0.26, 0.4)
+    way = unit(xy(p[5] - (p[7] + p[9]) / 2) + xy(p[0] - p[1]) * np.copysign(1, a.posture))
+    pull = xyz(way * 9 * dt * high * ramp(doll.age, 0.3, 0.6) * ramp(doll.age, 6, 5) * grounded, 0)
+    v[2:6], v[6:10] = v[2:6] + pull, v[6:10] - pull
     v, ground, normal = _surroundings(w, a, p, v, dt)
     for _ in range(4):
         before, energy = p, (inner(v, v) / 2 + w.gravity * p[..., 2]).sum(axis=0)
@@ -119,5 +123,5 @@ def ragdoll(w, a, t):
         _capture(w, some := a.only(rows), t.dt, t.grounded[rows])
         a.values[rows] = some.values
     if (rows := limp & begun & awake).any() and not t.settling:
-        _fall(w, some := a.only(rows), t.dt)
+        _fall(w, some := a.only(rows), t.dt, t.grounded[rows])
         a.values[rows] = some.values

@@ -12,6 +12,7 @@ from .tools import (
 def arrive(w, a):
     """What a step of no length does before it settles agents. Returns those that it settles."""
     hopped = a.has(FOLLOWED) & (abs(xy(a.target - a.position)) > 1) & (a.action.movement <= SWIM)
+    hopped &= a.astray == 0
     arriving, (z, _) = hopped | (a.fresh == 2), w.ground.below(xy(a.target), a.target[:, 2] + w.step_height)
     a.put(arriving, position=xyz(xy(a.target), z), velocity=xyz(a.wanted * a.has(FORESEEN), 0))
     facing = np.select(
@@ -33,7 +34,14 @@ def movement(w, a, t):
         acceleration += here * np.interp(w.gait(a, midway), *model.acceleration)
         braking += here * np.interp(w.gait(a, midway), *model.braking)
     t.mode, t.top, t.position, t.velocity = mode, top, a.position, a.velocity
-    followed, steered = (kind <= SWIM) & a.has(FOLLOWED), (kind <= SWIM) & ~a.has(FOLLOWED)
+    way, astray = xy(a.target - a.position), np.where(kind >= MANTLE, 1e-3, a.astray)
+    astray = astray + dt * ((astray > 0) & (kind == GROUND))
+    astray = astray * (a.has(FOLLOWED) & (astray < 6))
+    back = (astray > 0) & (kind == GROUND) & (abs(way) < 0.02 + 0.25 * np.maximum(astray - 1, 0))
+    chasing = unit(way) * np.minimum(4 * abs(way), 2.4 * np.sqrt(abs(way))) + a.wanted * a.has(FORESEEN)
+    wish, a.astray = np.where(astray > 0, chasing, a.wanted), astray * ~back
+    followed = (kind <= SWIM) & a.has(FOLLOWED) & (astray == 0)
+    steered = (kind <= SWIM) & ~followed
 
     def along_walls(move, wanted):
         low = size * w.step_height * np.where(kind == AIR, 0.4, 1)
@@ -41,8 +49,8 @@ def movement(w, a, t):
         return w.ground.slide(a.position, move, low, high, size * w.radius, wanted)
 
     wading = ramp(a.action.submerged / size, 0.2, 1.2) * (kind != SWIM)
-    wanted = limit(a.wanted, np.minimum(top, 1 / mix(1 / top, 1 / 0.9, wading))) * mode.steering
-    wanted = limit(along_walls(0.45 * wanted, steered & (kind == GROUND)) / 0.45, abs(wanted))
+    wanted = limit(wish, np.minimum(top, 1 / mix(1 / top, 1 / 0.9, wading))) * mode.steering
+    wanted = limit(along_walls(0.45 * wanted, ~a.has(FOLLOWED) & (kind == GROUND)) / 0.45, abs(wanted))
     wanted = np.where((kind == AIR) & (abs(wanted) < 0.01), velocity, wanted)
     wanted = np.where(
         kind == ROOT, cis(a.facing) * a.size * w.track(a, "speed", a.body.time + dt / 2), wanted
@@ -63,7 +71,7 @@ def movement(w, a, t):
     given = xy(a.target - a.position) / t.remaining if dt else xy(a.velocity)
     velocity, move = np.where(followed, given, velocity + away * into), np.where(followed, given * dt, move)
     t.intent = np.where(followed, np.where(a.has(FORESEEN), a.wanted, given), wanted)
-    t.sudden = steered & (into > 0.5)
+    t.sudden, move = (steered & (into > 0.5)) | back, np.where(back, way, move)
     a.put(kind <= SWIM, position=a.position + xyz(move, 0), velocity=xyz(velocity, a.velocity[:, 2]))
 
 

@@ -34,9 +34,12 @@ def kinematics(w, a, p):
         turn = (p.turns[parent] if k else hips) * Rotation.from_quat(p.local[:, k])
         if k in p.anchors:
             weight = norm(p.anchors[k])
-            turn = toward(turn, aim * Rotation.from_quat(p.anchors[k] + col(weight == 0)), weight)
+            held = aim * Rotation.from_quat(p.anchors[k] + col(weight == 0))
+            turn = toward(turn, held, weight * ease(np.cos((turn.inv() * held).magnitude() / 2), 0, 0.5))
         p.turns.append(turn)
     p.places = np.tile(hips.apply(p.pelvis * col(a.size)), (len(p.turns), 1, 1))
+    under = a.action.floor + 0.04 * a.size - p.root[:, 2] - p.places[0, :, 2]
+    p.root = p.root + xyz(0 * under, np.clip(under, 0, np.maximum(-a.action.offset[:, 2], 0)))
     _hang(w, a, p)
 
 
@@ -169,10 +172,25 @@ def limp(w, a, p):
             local = _through_rest(local, about(Y, np.full(len(rows), 0.7)), pointed)
         p.turns[k][rows] = p.turns[parent][rows] * _through_rest(own[parent].inv() * own[k], local, share)
     _hang(w, a, p)
+    limbs = ("hip", "knee", "ankle", "shoulder", "elbow", "wrist")
+    joints = [
+        roles["spine"],
+        roles["head"],
+        *(roles[f"{side}_{part}"] for side in ("left", "right") for part in limbs),
+    ]
+    under = [
+        a.action.floor + dot(a.action.tilt, xy(at - a.position)) - at[:, 2]
+        for at in p.places[joints] + p.root
+    ]
+    deepest = np.maximum(np.max(under, axis=0), 0)
+    rise = np.where(deepest > 0.04, deepest - 0.02, deepest**2 / 0.08)
+    p.root = p.root + xyz(0 * rise, rise * ease(a.action.limp, 1, 0.85) * ease(a.action.limp, 0, 0.15))
     for leg in w.legs:
         foot = p.places[leg.toe] - p.places[leg.ankle]
         depth = _depth(a, p.root + p.places[leg.toe], leg.ball[2]) * ease(abs(xy(foot)) / norm(foot), 0, 0.7)
-        z = np.where(depth > 0, np.minimum(foot[:, 2] + depth, 0.7 * norm(foot)), foot[:, 2])
+        z = np.where(
+            depth > 0, np.minimum(foot[:, 2] + depth, np.maximum(foot[:, 2], 0.7 * norm(foot))), foot[:, 2]
+        )
         level = unit(xy(foot)) * np.sqrt(np.maximum(inner(foot, foot) - z**2, 0))
         _turn_below(w, p, leg.ankle, arc(foot, xyz(level, z)))
     _hang(w, a, p)

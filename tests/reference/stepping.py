@@ -90,7 +90,7 @@ def _best_footing(w, a, point, ahead, top):
     cost = np.r_[abs(shifts), 0.4 + 0.1 * shares] + 4 * np.maximum(
         abs(z - level) - (top - level) / 2 - 0.1, 0
     )
-    heel, tip = w.heel * col(a.size), w.tip * col(a.size)
+    heel, tip = np.maximum(w.heel * col(a.size), -0.195), np.minimum(w.tip * col(a.size), 0.065)
     for along, hanging in ((heel - 0.03, 0.02), (0.75 * heel, 0.3), (tip / 2, 0.3), (tip + 0.03, 0.02)):
         above = w.ground.below(places + ahead * along, top + 0.3)[0] - z - dot(slope, ahead) * along
         cost += (above > 0.012) + hanging * (above < -0.03)
