@@ -180,5 +180,8 @@ def simulate(scene: Scene, agent: Agent, doll: Ragdoll, work: Work, awake: Mask)
         # Joint limits push without a matching torque, and would feed on themselves. Nothing may gain energy.
         new_moving, new_lifted = _energy(doll, scene.tuning.gravity)
         allowed = sqrt(clamp((moving + lifted - new_lifted) / maximum(new_moving, 1e-9), 0.0, 1.0))
+        falling = Vec(
+            0.0, 0.0, minimum(mean_velocity(doll).z, 0.0)
+        )  # is spared, or a strained body would hover
         for k in range(POINTS):
-            doll.masses[k].velocity *= allowed
+            doll.masses[k].velocity = mix(falling, doll.masses[k].velocity, allowed)

@@ -9,6 +9,7 @@ from .document import Node, suggest
 from .guards import Guard, Test, Vocabulary, compile_guard
 
 BLEND = 0.25  # s, where a transition names none
+OVERLAY_BLEND = 0.6  # s, from one overlay to another
 DEEPEST = 8
 MOST_STATES = 1000
 _STRUCTURE = ("initial", "states", "transitions")
@@ -207,10 +208,12 @@ def overlay_machine(roots: list[Node], words: Vocabulary) -> tuple[Leaf, ...]:
     leaves = _flatten(root, order, words, 2)
     for leaf in leaves:
         leaf.transitions.insert(0, leave(names.index(leaf.name.partition(".")[0])))
-    choices = [] if names[0] in root.children else [Transition([(Test("overlay", None, 0, 0),)], 0, 0.4)]
+    choices = (
+        [] if names[0] in root.children else [Transition([(Test("overlay", None, 0, 0),)], 0, OVERLAY_BLEND)]
+    )
     for name, overlay in root.children.items():
         k = names.index(name)
-        blend = overlay.settings["blend"].number(0, 10) if "blend" in overlay.settings else 0.4
+        blend = overlay.settings["blend"].number(0, 10) if "blend" in overlay.settings else OVERLAY_BLEND
         entry = 2 + next(at for at, state in enumerate(order) if state is overlay.entry())
         choices.append(Transition([(Test("overlay", None, k, k),)], entry, blend))
     opening = Transition([()], 1, 0.0) if names[0] in root.children else leave(0)

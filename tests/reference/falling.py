@@ -97,7 +97,8 @@ def _fall(w, a, dt, grounded):
         p += normal * col(depth) - limit(slid, 0.8 * depth)
         v = limit((p - before) / h, 60)
         spare, kinetic = energy - w.gravity * p[..., 2].sum(axis=0), inner(v, v).sum(axis=0) / 2
-        v *= col(np.sqrt(np.clip(spare / np.maximum(kinetic, 1e-9), 0, 1)))
+        falling = xyz(0 * spare, np.minimum(v[..., 2].mean(axis=0), 0))
+        v = mix(falling, v, col(np.sqrt(np.clip(spare / np.maximum(kinetic, 1e-9), 0, 1))))
 
     pelvis, turn = pelvis_of(w, a, frames[0], p)
     at = a.position + pelvis
