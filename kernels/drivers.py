@@ -6,8 +6,8 @@ from .compiling import inline
 from .movement import TRAVEL_LAG, natural
 from .scene import Scene, Work
 from .simd import (
-    Flat, Lanes, angle_of, approach, bits, clamp, ease, flag, heading, lane, length, lowest, maximum,
-    minimum, mix, ramp, select, splat, spring, sqrt, turn_back, wrap,
+    Flat, Lanes, angle_of, approach, bits, clamp, ease, flag, heading, inverse_sqrt, lane, length, lowest,
+    maximum, minimum, mix, ramp, select, splat, spring, sqrt, turn_back, wrap,
 )  # fmt: skip
 from .state import AIR, NOWHERE, PIVOTED, SEAT, SLOTS, STARTED, STOPPED, VELOCITY, Agent
 from .tables import value_at
@@ -103,8 +103,8 @@ def drivers(scene: Scene, agent: Agent, work: Work) -> None:
     _blend_strides(scene, agent, work, pace)
 
     # Steps are shorter sideways, backward and on a slope, and quicker in a turn on the spot.
-    way = turn_back(agent.intent, heading(agent.facing_goal + agent.twist)) * (1 / sqrt(agent.size))
-    now = turn_back(agent.travel, hips) * (1 / sqrt(agent.size))
+    way = turn_back(agent.intent, heading(agent.facing_goal + agent.twist)) * inverse_sqrt(agent.size)
+    now = turn_back(agent.travel, hips) * inverse_sqrt(agent.size)
     sideways = minimum(abs(way.y), abs(now.y)) / maximum(pace, 1.0)
     quicker = 1 + 0.5 * ramp(sideways, 0.0, 0.8) + 0.12 * ramp(maximum(way.x, now.x), -0.5, -1.5)
     quicker *= mix(1 + 0.25 * ramp(abs(agent.turn_rate), 0.5, 4.0), 1.0, ramp(pace, 0.2, 0.8))

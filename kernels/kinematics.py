@@ -2,8 +2,8 @@
 
 from .scene import Scene, Work
 from .simd import (
-    Flat, Quat, Vec, about, clamp, copysign, dot, ease, formula, length, maximum, raised, rotate, select,
-    some, unit, yaw,
+    Flat, Mask, Quat, Vec, about, clamp, copysign, dot, ease, formula, length, maximum, raised, rotate,
+    select, some, unit, yaw,
 )  # fmt: skip
 from .state import Agent
 
@@ -12,6 +12,11 @@ from .state import Agent
 def laid_on(slope: Flat) -> Quat:
     """The turn from level ground to a slope."""
     return unit(Quat(slope.y, -slope.x, 0.0, 1 + length(raised(slope, 1.0))))
+
+
+@formula
+def _is_held(anchor: Quat) -> Mask:
+    return dot(anchor, anchor) > 0
 
 
 def kinematics(scene: Scene, agent: Agent, work: Work) -> None:
@@ -36,10 +41,14 @@ def kinematics(scene: Scene, agent: Agent, work: Work) -> None:
             placed[k].rotation = above
             continue
         rotation = above @ unit(work.local[joint.local].rotation)
-        if joint.anchor >= 0:
+        if joint.anchor >= 0 and some(_is_held(work.anchors[joint.anchor].rotation)):
             held: Quat = aim @ work.anchors[joint.anchor].rotation  # as long as its weight
             # A joint that is turned right away from its aim, as in a roll, is let go rather than flipped.
             weight, alike = length(held), dot(rotation, held)
             kept = ease(abs(alike) / maximum(weight, 1e-9), 0.0, 0.5)
-            rotation = unit(rotation * (1 - weight * kept) + held * copysign(kept, alike))
+            rotation = select(
+                _is_held(work.anchors[joint.anchor].rotation),
+                unit(rotation * (1 - weight * kept) + held * copysign(kept, alike)),
+                rotation,
+            )
         placed[k].rotation = rotation

@@ -4,8 +4,8 @@ from .compiling import inline
 from .modes import ARRIVAL, look_up_modes, track_at
 from .scene import Scene, Work
 from .simd import (
-    Flat, Lanes, Mask, dot, ease, flag, formula, has_bit, heading, length, limit, mask_of, maximum, minimum,
-    mix, raised, ramp, select, some, splat, sqrt, unit,
+    Flat, Lanes, Mask, dot, ease, flag, formula, has_bit, heading, inverse_sqrt, length, limit, mask_of,
+    maximum, minimum, mix, raised, ramp, reciprocal, select, some, splat, sqrt, unit,
 )  # fmt: skip
 from .state import AIR, FOLLOWED, FORESEEN, GROUND, MANTLE, ROOT, SWIM, VELOCITY, Agent
 from .tables import value_at
@@ -24,7 +24,7 @@ SHOVE = 1.5  # m/s: the fastest that a wall pushes out an agent that is inside i
 def chase(velocity: Flat, wanted: Flat, acceleration: Lanes, time: Lanes | float) -> tuple[Flat, Flat]:
     """The way made and the velocity reached by accelerating evenly toward `wanted`. Exact for any time."""
     gap = wanted - velocity
-    needed = length(gap) / acceleration
+    needed = length(gap) * reciprocal(acceleration)
     spent = minimum(needed, time)
     left = gap * (1 - spent / maximum(needed, 1e-9))
     return wanted * time - (gap + left) * (0.5 * spent), wanted - left
@@ -33,7 +33,7 @@ def chase(velocity: Flat, wanted: Flat, acceleration: Lanes, time: Lanes | float
 @formula
 def natural(speed: Lanes, size: Lanes | float) -> Lanes:
     """The speed at which a body of size 1 moves alike: that of the same Froude number."""
-    return speed / sqrt(splat(size))
+    return speed * inverse_sqrt(splat(size))
 
 
 @inline

@@ -1,7 +1,7 @@
 """Writes finished poses to memory, an agent to a row."""
 
 from .scene import Scene, Work
-from .simd import WIDTH, lanes_to_rows
+from .simd import LINE, lanes_to_rows
 from .state import Agent
 
 
@@ -9,5 +9,5 @@ def output(scene: Scene, agent: Agent, work: Work) -> None:
     root = work.root.position
     for k in range(len(scene.rig.joints)):
         work.joints[k].position += root
-    for column in range(0, scene.pose_width, WIDTH):
+    for column in range(0, scene.pose_width, LINE):
         lanes_to_rows(work.posed, column, work.starts, scene.poses)

@@ -22,11 +22,11 @@ def _add(layer: Layer, work: Work, todo: int, written: int) -> None:
         first, second = int(lane(pick.first, k)) * width, int(lane(pick.second, k)) * width
         a, b = splat(lane(pick.weights.x, k)), splat(lane(pick.weights.y, k))
         c, d = splat(lane(pick.weights.z, k)), splat(lane(pick.weights.w, k))
-        kept, at = mask_of(-(written >> k & 1)), 0
+        kept, at = splat(written >> k & 1), 0
         while at < width:
             near = load(bank, first + at) * a + load(bank, first + width + at) * b
             far = load(bank, second + at) * c + load(bank, second + width + at) * d
-            store(rows, k * width + at, select(kept, load(rows, k * width + at), 0.0) + near + far)
+            store(rows, k * width + at, load(rows, k * width + at) * kept + near + far)
             at += WIDTH
 
 

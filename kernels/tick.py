@@ -65,12 +65,10 @@ def _settle(scene: Scene, tile: int, work: Work) -> None:
 @inline
 def _advance(scene: Scene, tile: int, agent: Agent, work: Work) -> None:
     if scene.opening:
-        jump = length(agent.target.xy - agent.position.xy) > HOP + TOP_SPEED * scene.remaining
-        jump &= has_bit(agent.control, FOLLOWED)
-        if some(jump):
-            agent.fresh = select(
-                jump & (agent.action.movement <= SWIM) & (agent.astray == 0), ARRIVING, agent.fresh
-            )
+        if some(agent.control > 0):
+            jump = length(agent.target.xy - agent.position.xy) > HOP + TOP_SPEED * scene.remaining
+            jump &= has_bit(agent.control, FOLLOWED) & (agent.action.movement <= SWIM) & (agent.astray == 0)
+            agent.fresh = select(jump, ARRIVING, agent.fresh)
         if some(agent.fresh != SETTLED):
             _settle(scene, tile, work)
     agent.events, agent.refused = 0.0, 0.0

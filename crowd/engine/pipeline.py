@@ -53,7 +53,7 @@ from ..kernels.scene import (
 )
 from ..kernels.searching import searching
 from ..kernels.senses import senses
-from ..kernels.simd import WIDTH, Block, aligned, padded
+from ..kernels.simd import LINE, WIDTH, Block, aligned
 from ..kernels.support import support
 from ..kernels.tables import Detail, Ground
 from ..kernels.tick import tick
@@ -104,7 +104,7 @@ class Pipeline:
         self.logic, self.pose = _logic_for(tables), _after(kinematics, pitching, POSE, self.feet > 2)
         self._full_pose = self.pose[:-1]
         self.before_step: list[Callable[[float], None]] = []  # a Lab's or a viewer's; each is given dt
-        width = padded(7 * self.joints)
+        width = math.ceil(7 * self.joints / LINE) * LINE
         columns = np.arange(width)
         self.scene = Scene(
             count=0, dt=0, step_dt=0, remaining=0, opening=0, posing=0, beat=0, fine=0, timed=0, state=(),
@@ -182,7 +182,7 @@ class Pipeline:
                 setattr(self.scene, name, [kernel.address for kernel in compiled(stages)])
             self._blind, self._pose_addresses = False, self.scene.pose
             self.scene.fine = sum(1 << k for k, stage in enumerate(self.pose) if stage in FINE)
-            lines = np.unique(self.store.hot_fields() * WIDTH // 16) * 16
+            lines = np.unique(self.store.hot_fields() * WIDTH // LINE) * LINE
             self.scene.hot = np.pad(lines, (0, -len(lines) % len(self.logic)), "edge")
             self._stages = list(self.logic), list(self.pose)
         self.fit()

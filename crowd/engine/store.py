@@ -24,7 +24,15 @@ _BLANK = {
     "upper.slots.0.weight": 1,
 }
 
-_COLD = ("action.", "target_facing", "previous_state", "upper.blend", "upper.slots.1", "upper.slots.2")
+_COLD = (
+    "action.",
+    "target_facing",
+    "delays.",
+    "previous_state",
+    "upper.blend",
+    "upper.slots.1",
+    "upper.slots.2",
+)
 _WARM = ("action.busy", "action.aloft", "upper.slots.1.weight", "upper.slots.2.weight")
 
 Rows = Integers | None  # None for all

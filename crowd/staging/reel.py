@@ -8,8 +8,8 @@ from ..arrays import Bools, Floats, Ids
 from ..take import Take
 
 if TYPE_CHECKING:
-    from ..world.terrain import Terrain
     from ..viewer.ground import Ground
+    from ..world.terrain import Terrain
 
 
 class Frame(NamedTuple):

@@ -29,6 +29,8 @@ from .maths import (
     half_heading,
     has_bit,
     heading,
+    inverse_sqrt,
+    reciprocal,
     maximum,
     minimum,
     mix,
@@ -42,6 +44,7 @@ from .maths import (
     wrap,
 )
 from .memory import (
+    LINE,
     aligned,
     bits,
     claim,

@@ -4,7 +4,7 @@ from functools import reduce
 from operator import add
 
 from .bridge import formula
-from .maths import Group, Number, half_heading, maximum, minimum, sqrt
+from .maths import Group, Number, half_heading, inverse_sqrt, maximum, minimum, sqrt
 from .values import Flat, Lanes, Quat, Vec
 
 
@@ -21,12 +21,12 @@ def length(v: Group) -> Lanes:
 @formula
 def unit(v: Group) -> Group:
     """Of length 1; zero stays zero."""
-    return v * (1 / sqrt(dot(v, v) + 1e-20))
+    return v * inverse_sqrt(dot(v, v) + 1e-20)
 
 
 @formula
 def limit(v: Group, longest: Number) -> Group:
-    return v * minimum(longest / maximum(length(v), 1e-10), 1.0)
+    return v * minimum(longest * inverse_sqrt(dot(v, v) + 1e-20), 1.0)
 
 
 @formula

@@ -3,8 +3,10 @@
 from math import pi, tau
 from typing import Any, TypeVar, overload
 
+from llvmlite import ir
+
 from .bridge import formula
-from .values import FLOATS, INTEGERS, WIDTH, Bundle, Flat, Lanes, Mask, builder, call, register
+from .values import FLOATS, HAS_AVX, INTEGERS, WIDTH, Bundle, Flat, Lanes, Mask, builder, call, register
 
 Number = Lanes | float
 Group = TypeVar("Group", bound=Bundle)
@@ -56,6 +58,31 @@ def clamp(x: Number, low: Number, high: Number) -> Lanes:
 @formula
 def sqrt(x: Lanes) -> Lanes:
     return Lanes(call(f"llvm.sqrt.v{WIDTH}f32", FLOATS, x.value))
+
+
+def _estimate(name: str, x: Lanes) -> Lanes:
+    """The processor's quick guess, to 12 bits or more."""
+    if WIDTH == 8:
+        return Lanes(call(f"llvm.x86.avx.{name}.ps.256", FLOATS, x.value))
+    return Lanes(call(f"llvm.x86.avx512.{name}14.ps.512", FLOATS, x.value, x.value, ir.IntType(16)(-1)))
+
+
+@formula
+def reciprocal(x: Lanes) -> Lanes:
+    """To 2e-7, for any x that is far from zero and from infinity. It does not queue for the divider."""
+    if not HAS_AVX:
+        return 1 / x
+    guess = _estimate("rcp", x)
+    return guess + guess * (1 - x * guess)
+
+
+@formula
+def inverse_sqrt(x: Lanes) -> Lanes:
+    """Likewise."""
+    if not HAS_AVX:
+        return 1 / sqrt(x)
+    guess = _estimate("rsqrt", x)
+    return guess + 0.5 * guess * (1 - x * guess * guess)
 
 
 @formula
@@ -139,7 +166,7 @@ def angle_of(v: Flat) -> Lanes:
     x, y = abs(v.x), abs(v.y)
     small, large = minimum(x, y), maximum(maximum(x, y), 1e-18)
     upper = small > large * 0.41421356  # measure from 45 degrees, where that is nearer
-    t = select(upper, small - large, small) / select(upper, small + large, large)
+    t = select(upper, small - large, small) * reciprocal(select(upper, small + large, large))
     angle = t * _series(t * t, 1, -1 / 3, 1 / 5, -1 / 7, 1 / 9, -1 / 11) + select(upper, pi / 4, 0.0)
     angle = select(y > x, pi / 2 - angle, angle)
     return copysign(select(v.x < 0, pi - angle, angle), v.y)
@@ -148,7 +175,7 @@ def angle_of(v: Flat) -> Lanes:
 @formula
 def decay(x: Number) -> Lanes:
     """Close to exp(-x) for small x, and falling steadily to 0 for any larger one."""
-    return 1 / _series(splat(x), 1, 1, 1 / 2, 1 / 6)
+    return reciprocal(_series(minimum(x, 1e9), 1, 1, 1 / 2, 1 / 6))
 
 
 @formula
@@ -164,7 +191,7 @@ def approach(value: Group, goal: Group, lag: Number, dt: Number) -> Group: ...
 @formula
 def approach(value: Any, goal: Any, lag: Any, dt: Any) -> Any:
     """A first-order filter with time constant `lag`."""
-    gap = (value - goal) * decay(dt / lag)
+    gap = (value - goal) * decay(dt * (1 / splat(lag)))
     return goal + (type(gap)(*map(snap, gap.parts)) if isinstance(gap, Bundle) else snap(gap))
 
 

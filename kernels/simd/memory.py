@@ -15,6 +15,7 @@ from .values import BITS, FLOATS, INTEGERS, WIDTH, Lanes, Mask, broadcast, build
 
 Array = NDArray[np.float32]
 ALIGNMENT = 64
+LINE = ALIGNMENT // 4  # floats
 
 _LANES, _MASK, _INDEX = RegisterType(Lanes), RegisterType(Mask), types.intp
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
@@ -122,11 +123,13 @@ def gather_pair(array: _Span, row: Any, stride: Any, column: Any) -> Any:
 
 
 def _transposed(rows: list[Any]) -> list[Any]:
-    half = WIDTH // 2
-    zips = [INTEGERS([base + k // 2 + k % 2 * WIDTH for k in range(WIDTH)]) for base in (0, half)]
-    for _ in range(WIDTH.bit_length() - 1):
+    """Swaps blocks of 1, 2, 4 ... across the diagonal. Even AVX2 has cheap shuffles for that."""
+    for size in (1 << k for k in range(WIDTH.bit_length() - 1)):
+        low = [k - size + WIDTH if k & size else k for k in range(WIDTH)]
+        picks = INTEGERS(low), INTEGERS([k + size for k in low])
         rows = [
-            builder().shuffle_vector(rows[k // 2], rows[k // 2 + half], zips[k % 2]) for k in range(WIDTH)
+            builder().shuffle_vector(rows[k & ~size], rows[k | size], picks[bool(k & size)])
+            for k in range(WIDTH)
         ]
     return rows
 
@@ -144,17 +147,20 @@ def rows_to_lanes(rows: _Span, stride: Any, column: Any, tile_out: _Span) -> Non
 
 @_operation(types.none, None, _INDEX, None, None)
 def lanes_to_rows(tile: _Span, column: Any, starts: _Span, rows_out: _Span) -> None:
-    """Vectors `column` onwards of the tile become WIDTH columns of the rows that begin at `starts`.
+    """Vectors `column` onwards of the tile become LINE columns of the rows that begin at `starts`.
 
-    The rows must be aligned. They go past the caches, which is four times as fast for a large crowd.
+    The rows must be aligned. Whole lines go past the caches, which is four times as fast for a large crowd.
     """
     emit = builder()
-    places = [emit.mul(emit.add(column, _I64(k)), _I64(WIDTH)) for k in range(WIDTH)]
-    for k, vector in enumerate(_transposed([emit.load(tile.vector(at), align=4) for at in places])):
-        place = rows_out.vector(emit.add(emit.load(starts.at(_I64(k))), column))
-        emit.store(vector, place, align=4 * WIDTH).set_metadata(
-            "nontemporal", emit.module.add_metadata([_I32(1)])
-        )
+    vectors = [
+        emit.load(tile.vector(emit.mul(emit.add(column, _I64(k)), _I64(WIDTH))), align=4) for k in range(LINE)
+    ]
+    parts = {first: _transposed(vectors[first : first + WIDTH]) for first in range(0, LINE, WIDTH)}
+    for k in range(WIDTH):
+        start = emit.add(emit.load(starts.at(_I64(k))), column)
+        for first, part in parts.items():
+            written = emit.store(part[k], rows_out.vector(emit.add(start, _I64(first))), align=4 * WIDTH)
+            written.set_metadata("nontemporal", emit.module.add_metadata([_I32(1)]))
 
 
 @_operation(types.none)

@@ -15,6 +15,7 @@ from numba.core import cgutils
 
 _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 WIDTH = 16 if "+avx512f" in _FEATURES else 8
+HAS_AVX = "+avx2" in _FEATURES or config.CPU_NAME == "x86-64-v3" or WIDTH == 16
 
 FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
