@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
-from crowd.kernels.simd import WIDTH
+from crowd.kernels.simd import REGISTER
 
 from .speed import Case, Falling, Followed, Timing, Unseen, Watched, measure
 
@@ -53,6 +53,6 @@ def goals(record: Callable[[Timing], None]) -> list[Goal]:
         Goal("memory per agent [KB]", many.bytes_per_agent / 1000, 1.5, 1.2),
         Goal("1,000 ragdolls [walkers]", falling.step_ms / one.step_ms * one.agents, 20_000, 10_000),
     ]
-    if WIDTH > 8:
+    if REGISTER > 8:
         found.insert(2, Goal("10,000 agents, one thread, AVX2 [yardsticks]", _with_avx2(), 2, 3.5))
     return found

@@ -25,7 +25,7 @@ from numba import cfunc, config, njit, types
 from numba.core.compiler import Compiler
 from numba.extending import intrinsic
 
-from .simd import WIDTH
+from .simd import REGISTER
 from .simd.records import PointerType
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -101,7 +101,14 @@ def _cache_folder(function: Callable[..., None]) -> Path | None:
     root = _cache_root()
     if root is None:
         return None
-    target = config.BOUNDSCHECK, WIDTH, config.CPU_NAME, config.CPU_FEATURES, numba.__version__, sys.version
+    target = (
+        config.BOUNDSCHECK,
+        REGISTER,
+        config.CPU_NAME,
+        config.CPU_FEATURES,
+        numba.__version__,
+        sys.version,
+    )
     digest = hashlib.sha256(repr((*target, str(_FOLDER))).encode())
     for path in sorted(_sources(Path(function.__code__.co_filename).resolve(), {Path(__file__).resolve()})):
         digest.update(_text(path))

@@ -20,7 +20,7 @@ import crowd
 from crowd import Terrain
 from crowd.engine import pipeline, threads
 from crowd.kernels.scene import Ledge, Ragdoll, Signals
-from crowd.kernels.simd import WIDTH
+from crowd.kernels.simd import REGISTER, WIDTH
 from crowd.kernels.state import Agent
 
 TOLERANCE = 1e-4  # m; likewise for a tick's worth of a rate, and for angles and shares in the state
@@ -355,7 +355,7 @@ def main():
         if n > 1 or scene is yard
     }
     report = {
-        "width": WIDTH,
+        "width": REGISTER,
         "raised": raised.copy(),
         "faults": {str(k): trial.faults() for k, trial in trials.items()},
     }

@@ -199,10 +199,11 @@ def test_rows_become_lanes_and_go_back_to_any_rows():
     def there_and_back(rows, width, tile, starts, out):
         for column in range(0, width, WIDTH):
             s.rows_to_lanes(rows, width, column, tile)
+        for column in range(0, width, s.LINE):
             s.lanes_to_rows(tile, column, starts, out)
         s.finish_streams()
 
-    width, order = 3 * WIDTH, np.random.default_rng(0).permutation(WIDTH + 2)
+    width, order = 3 * s.LINE, np.random.default_rng(0).permutation(WIDTH + 2)
     rows = np.arange(1, WIDTH * width + 1, dtype=np.float32).reshape(WIDTH, width)
     tile, out = s.aligned(rows.size), s.aligned((WIDTH + 2) * width)
 

@@ -109,7 +109,7 @@ def test_avx2_code_agrees():
 
 
 def test_generic_code_agrees():
-    assert _compare_elsewhere(NUMBA_CPU_NAME="generic")["width"] == 8
+    assert _compare_elsewhere(NUMBA_CPU_NAME="generic")["width"] == 4
 
 
 def test_no_stage_leaves_its_arrays_and_one_that_did_would_be_caught():

@@ -55,7 +55,7 @@ def bench(
     from ..bench.peers.comparing import compare
     from ..content.character import Character
     from ..engine.threads import usable_cores
-    from ..kernels.simd import WIDTH
+    from ..kernels.simd import REGISTER
 
     sizes = [checks.whole("--agents", n, low=1, high=5_000_000) for n in agents or (1000, 10_000, 100_000)]
     crews = [checks.whole("--threads", n, low=1, high=1024) for n in threads or sorted({1, usable_cores()})]
@@ -73,7 +73,7 @@ def bench(
             timings.append(speed.measure(lambda n, t: speed.Case(n, t, character=body), size, crew))
         compared = compare(sizes if peers else ())
 
-    machine = {"processor": _processor(), "cores": usable_cores(), "vector_width": WIDTH}
+    machine = {"processor": _processor(), "cores": usable_cores(), "vector_width": REGISTER}
     if json:
         found = [goal._asdict() | {"met": goal.met} for goal in reached]
         report = {"format_version": 1, **machine, "timings": list(map(asdict, timings)), "goals": found}

@@ -66,4 +66,4 @@ from .memory import (
     with_lane,
 )
 from .records import Block, Flags, Floats, Indices, Integers, Record, address_of, floats_of, shifted
-from .values import WIDTH, Flat, Lanes, Mask, Quat, Vec
+from .values import REGISTER, WIDTH, Flat, Lanes, Mask, Quat, Vec

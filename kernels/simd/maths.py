@@ -6,7 +6,7 @@ from typing import Any, TypeVar, overload
 from llvmlite import ir
 
 from .bridge import formula
-from .values import FLOATS, HAS_AVX, INTEGERS, WIDTH, Bundle, Flat, Lanes, Mask, builder, call, register
+from .values import FLOATS, INTEGERS, REGISTER, WIDTH, Bundle, Flat, Lanes, Mask, builder, call, register
 
 Number = Lanes | float
 Group = TypeVar("Group", bound=Bundle)
@@ -61,16 +61,14 @@ def sqrt(x: Lanes) -> Lanes:
 
 
 def _estimate(name: str, x: Lanes) -> Lanes:
-    """The processor's quick guess, to 12 bits or more."""
-    if WIDTH == 8:
-        return Lanes(call(f"llvm.x86.avx.{name}.ps.256", FLOATS, x.value))
+    """AVX-512's quick guess, to 14 bits."""
     return Lanes(call(f"llvm.x86.avx512.{name}14.ps.512", FLOATS, x.value, x.value, ir.IntType(16)(-1)))
 
 
 @formula
 def reciprocal(x: Lanes) -> Lanes:
     """To 2e-7, for any x that is far from zero and from infinity. It does not queue for the divider."""
-    if not HAS_AVX:
+    if REGISTER < 16:
         return 1 / x
     guess = _estimate("rcp", x)
     return guess + guess * (1 - x * guess)
@@ -79,7 +77,7 @@ def reciprocal(x: Lanes) -> Lanes:
 @formula
 def inverse_sqrt(x: Lanes) -> Lanes:
     """Likewise."""
-    if not HAS_AVX:
+    if REGISTER < 16:
         return 1 / sqrt(x)
     guess = _estimate("rsqrt", x)
     return guess + 0.5 * guess * (1 - x * guess * guess)
