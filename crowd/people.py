@@ -270,7 +270,10 @@ class Crowd:
 
     @_alone
     def socket(self, name: str, ids: Any = None) -> tuple[Floats, Floats]:
-        """Positions (n, 3) and rotations (n, 4) of one of `character.sockets`, in the last pose."""
+        """Positions (n, 3) and rotations (n, 4) of one of `character.sockets`, in the last pose.
+
+        Agents that no camera saw are posed for the purpose.
+        """
         requests.index_of("the socket", name, list(self._character.sockets))
         rows, _ = self._select(ids)
         if self._pose is None:

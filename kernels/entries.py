@@ -58,6 +58,7 @@ def entries(scene: Scene, agent: Agent, work: Work) -> None:
     action.jumps += flag(launched)
     left_ledge = entered & ((was == MANTLE) | (was == HANG)) & (mode.movement == AIR) & ~launched
     agent.velocity = raised(agent.velocity.xy, select(left_ledge, minimum(rise, 0.0), rise))
+    action.floor = select(entered & (action.busy == 0), work.moved.floor, action.floor)
     action.busy = select(entered, 1.0, action.busy)
 
     way = select(length(work.moved.intent) > 0.2, work.moved.intent, agent.velocity.xy)

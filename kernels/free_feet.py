@@ -22,8 +22,9 @@ def free_feet(scene: Scene, agent: Agent, work: Work) -> None:
         own = select(seated, Vec(action.stirrup.x, leg.side * action.stirrup.y, action.stirrup.z), stance)
         place = agent.position + raised(turn(own.xy, ahead) + agent.travel * select(seated, 0.0, LEAD), own.z)
         turned = wrap(agent.facing + leg.side * scene.tuning.toe_out - foot.goal.yaw) * share
+        along = carried * (1 - 4 * foot.swing * (1 - foot.swing))  # in mid-swing it has its own speed
         for footprint in (foot.start, foot.goal):
-            point = footprint.point + carried
+            point = footprint.point + along
             footprint.point = select(free, place + limit(point - place, 6.0) * (1 - share), footprint.point)
             footprint.yaw = select(free, footprint.yaw + turned, footprint.yaw)
             footprint.slope = select(

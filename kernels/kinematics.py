@@ -32,6 +32,8 @@ def kinematics(scene: Scene, agent: Agent, work: Work) -> None:
         under = agent.action.floor + 0.04 * agent.size - work.root.position.z - placed[0].position.z
         work.root.position += Vec(0.0, 0.0, clamp(under, 0.0, maximum(-agent.action.offset.z, 0.0)))
     placed[0].rotation = hips @ unit(work.local[0].rotation)
+    # A body that turns right over, as in a roll, lets go of its aim.
+    upright = ease(rotate(placed[0].rotation, Vec(0.0, 0.0, 1.0)).z, -0.9, 0.65)
     for k in range(1, len(joints)):
         joint = joints[k]
         parent = placed[joint.parent]
@@ -43,9 +45,9 @@ def kinematics(scene: Scene, agent: Agent, work: Work) -> None:
         rotation = above @ unit(work.local[joint.local].rotation)
         if joint.anchor >= 0 and some(_is_held(work.anchors[joint.anchor].rotation)):
             held: Quat = aim @ work.anchors[joint.anchor].rotation  # as long as its weight
-            # A joint that is turned right away from its aim, as in a roll, is let go rather than flipped.
+            # A joint that is turned right away from its aim is let go rather than flipped.
             weight, alike = length(held), dot(rotation, held)
-            kept = ease(abs(alike) / maximum(weight, 1e-9), 0.0, 0.5)
+            kept = upright * ease(abs(alike) / maximum(weight, 1e-9), 0.0, 0.5)
             rotation = select(
                 _is_held(work.anchors[joint.anchor].rotation),
                 unit(rotation * (1 - weight * kept) + held * copysign(kept, alike)),

@@ -16,7 +16,6 @@ AVERTED = 0.3  # of the acceleration is left to a body that has yet to turn roun
 TRAVEL_LAG = 0.08  # s
 WADING = 0.9  # m/s: the top speed in water up to the chest
 WARNING = 0.45  # s ahead
-LONGEST_CHASE = 6.0  # s, after which a followed agent starts anew on its path
 SHOVE = 1.5  # m/s: the fastest that a wall pushes out an agent that is inside it
 
 
@@ -45,20 +44,22 @@ def _keep_off_walls(scene: Scene, agent: Agent, work: Work, move: Flat, steered:
 
 
 @inline
-def _chase_path(agent: Agent, work: Work) -> tuple[Flat, Mask]:
+def _chase_path(scene: Scene, agent: Agent, work: Work) -> tuple[Flat, Mask]:
     """After a ragdoll, a mantle or a ride, a followed agent runs back to where the host has it by now.
 
     Returns what agents want, and who is near enough to be put back on the path. That grows easier with time.
     """
-    movement, way = work.mode.movement, agent.target.xy - agent.position.xy
-    gap, astray = length(way), select(movement >= MANTLE, 1e-3, agent.astray)
-    astray += select((astray > 0) & (movement == GROUND), work.dt, 0.0)
-    astray *= flag(has_bit(agent.control, FOLLOWED) & (astray < LONGEST_CHASE))
-    back = (astray > 0) & (movement == GROUND) & (gap < 0.02 + 0.25 * maximum(astray - 1, 0.0))
+    movement, followed = work.mode.movement, has_bit(agent.control, FOLLOWED)
+    way, onward = agent.path - agent.position.xy, Flat(0.0, 0.0)
+    if work.dt > 0:
+        onward = (agent.target.xy - agent.path) * (1 / scene.remaining)
+    agent.path = select(followed, agent.target.xy - onward * (scene.remaining - work.dt), agent.path)
+    gap, astray = length(way), select(movement >= MANTLE, 1e-3, agent.astray) * flag(followed)
+    chasing = (astray > 0) & (movement == GROUND)
+    astray += select(chasing, work.dt, 0.0)
+    back = chasing & (gap < 0.02 + 0.2 * ramp(astray, 6.0, 9.0))
     agent.astray = select(back, 0.0, astray)
-    toward = unit(way) * minimum(4 * gap, 2.4 * sqrt(gap)) + agent.wanted * flag(
-        has_bit(agent.control, FORESEEN)
-    )
+    toward = unit(way) * minimum(4 * gap, 2.4 * sqrt(gap)) + onward
     return select(astray > 0, toward, agent.wanted), back
 
 
@@ -92,7 +93,7 @@ def movement(scene: Scene, agent: Agent, work: Work) -> None:
     mobile = mode.movement <= SWIM
     followed, wish, back = has_bit(agent.control, FOLLOWED), agent.wanted, mask_of(0)
     if some(followed | (agent.astray > 0)):
-        wish, back = _chase_path(agent, work)
+        wish, back = _chase_path(scene, agent, work)
     followed &= mobile & (agent.astray == 0) & ~back
 
     wanted = _wanted(scene, agent, work, size, wish)
@@ -113,10 +114,11 @@ def movement(scene: Scene, agent: Agent, work: Work) -> None:
         into = maximum(-dot(velocity, away), 0.0)
         velocity, moved.sudden = velocity + away * into, flag(steered & (into > 0.5))
 
-    place, moved.sudden = (
-        select(back, agent.target.xy, agent.position.xy + move),
-        maximum(moved.sudden, flag(back)),
-    )
+    move += agent.remainder
+    place = agent.position.xy + move
+    agent.remainder = (move - (place - agent.position.xy)) * flag(mobile & ~followed & ~back)
+    if some(back):
+        place, moved.sudden = select(back, agent.path, place), maximum(moved.sudden, flag(back))
     if some(followed):
         way = agent.target.xy - agent.position.xy
         velocity = select(followed, way * (1 / scene.remaining) if dt > 0 else agent.velocity.xy, velocity)

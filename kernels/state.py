@@ -117,7 +117,9 @@ class Agent(Block):
     # Root
     fresh: Lanes
     position: Vec
+    remainder: Flat  # of the way made, too fine for the position: far from the origin, it would add up
     velocity: Vec
+    path: Flat  # where the host has a followed agent now
     astray: Lanes  # above 0 while a followed agent is off its path: the time for which it has chased it
     released: Lanes  # time since the wanted velocity went to zero
     facing: Lanes

@@ -4,14 +4,15 @@ from .compiling import inline, routine, run_stage
 from .ground import expect, probe
 from .scene import Queue, Scene, Work
 from .simd import (
-    WIDTH, Lanes, angle_of, claim, count_bits, cycles, finish_streams, has_bit, lane, length, load, lowest,
-    mask_of, prefetch, raised, select, shifted, some, splat, store, store_flags,
+    WIDTH, Lanes, angle_of, claim, count_bits, cycles, finish_streams, flag, has_bit, lane, length, load,
+    lowest, mask_of, prefetch, raised, select, shifted, some, splat, store, store_flags,
 )  # fmt: skip
 from .state import ARRIVING, FACED, FOLLOWED, FORESEEN, SETTLED, SWIM, Agent
 from .visibility import carry, choose_detail
 
 HOP = 1.0  # m: a followed agent that jumps further than this and its top speed explain starts anew
 TOP_SPEED = 12.0  # m/s
+LONGEST_CHASE = 10.0  # s, after which one that is astray starts anew too
 ALL = (1 << WIDTH) - 1
 
 
@@ -49,7 +50,10 @@ def _settle(scene: Scene, tile: int, work: Work) -> None:
         select(arriving, facing, spare.facing),
         select(arriving, 0.0, spare.turn_rate),
     )
-    spare.facing_goal = select(arriving, facing, spare.facing_goal)
+    spare.facing_goal, spare.astray = (
+        select(arriving, facing, spare.facing_goal),
+        spare.astray * flag(~arriving),
+    )
     spare.triggers, spare.stepping = 0.0, select(length(spare.velocity.xy) > 0.1, 1.0, 0.0)
 
     work.dt, work.easing, work.settling = 0.0, 1e5, 1
@@ -67,7 +71,8 @@ def _advance(scene: Scene, tile: int, agent: Agent, work: Work) -> None:
     if scene.opening:
         if some(agent.control > 0):
             jump = length(agent.target.xy - agent.position.xy) > HOP + TOP_SPEED * scene.remaining
-            jump &= has_bit(agent.control, FOLLOWED) & (agent.action.movement <= SWIM) & (agent.astray == 0)
+            jump = (jump & (agent.astray == 0)) | (agent.astray > LONGEST_CHASE)
+            jump &= has_bit(agent.control, FOLLOWED) & (agent.action.movement <= SWIM)
             agent.fresh = select(jump, ARRIVING, agent.fresh)
         if some(agent.fresh != SETTLED):
             _settle(scene, tile, work)

@@ -260,3 +260,12 @@ def test_events_outlive_a_despawn():
     people.step(DT)
     people.despawn([0])
     assert people.events.of("state").id.tolist() == [0]
+
+
+@pytest.mark.parametrize(("x", "rate"), [(900, 144), (3000, 60), (3000, 144), (70_000, 60)])
+def test_rounding_does_not_add_up_far_from_the_origin(x, rate):
+    people = crowd.Crowd()
+    people.spawn([(x, 0)], velocity=(0.2, 0))
+    for _ in range(10 * rate):
+        people.step(1 / rate)
+    assert people.state.position[0, 0] == pytest.approx(x + 2, abs=0.005)

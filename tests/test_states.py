@@ -345,3 +345,53 @@ def test_a_followed_ragdoll_gets_up_where_it_lies_and_catches_up(speed):
     assert np.linalg.norm(np.diff(run.joints("pelvis")[149:151, 0, 0], axis=0)) < 0.02
     assert run.accelerations()[153:].max() < 250
     assert run.roots[-1, 0] == pytest.approx((11 * speed, 0, 0), abs=1e-3)
+
+
+@pytest.mark.parametrize("speed", [1.3, 2.5])
+def test_a_follower_rejoins_a_moving_host_without_a_snap(speed):
+    people, places = one(velocity=(speed, 0)), []
+    for k in range(2, 780):
+        people.follow([(speed * k * DT, 0)], [0])
+        if k in (60, 180):
+            people.trigger("ragdoll" if k == 60 else "get_up")
+        people.step(DT)
+        places.append(people.state.position[0, 0])
+    assert np.abs(np.diff(places, 2))[240:].max() < 0.05
+    assert places[-1] == pytest.approx(speed * k * DT, abs=1e-3)
+
+
+def test_a_follower_that_cannot_catch_up_starts_anew():
+    people = one()
+    people.request(gait="walk")
+    for k in range(1000):
+        people.follow([(4 * k * DT, 0)], [0])
+        if k in (60, 180):
+            people.trigger("ragdoll" if k == 60 else "get_up")
+        people.step(DT)
+        assert np.linalg.norm(people.state.velocity) < 6
+    assert people.state.position[0, 0] == pytest.approx(4 * k * DT, abs=1e-3)
+
+
+@pytest.mark.parametrize("camera", [[], crowd.Camera(eye=(0, 0, 50), at=(0, 1, 100))])
+def test_sockets_of_unseen_agents_are_current(camera):
+    found = []
+    for cameras in (None, camera):
+        people = crowd.Crowd()
+        people.spawn(np.zeros((20, 2)), velocity=(1.3, 0))
+        people.trigger("ragdoll", [3, 18])
+        people.step(1, cameras)
+        before = people.snapshot()
+        found.append(np.hstack(people.socket("seat", [18, 2, 3])))
+        assert people.snapshot() == before
+    np.testing.assert_allclose(*found, atol=1e-6)
+
+
+@pytest.mark.parametrize("order", ["jump", "roll", "down", "crouch"])
+def test_no_pop_out_of_a_sprint(order):
+    people = crowd.Crowd()
+    people.spawn(np.zeros((100, 2)), velocity=(6.5, 0))
+    people.step(1)
+    before = [people.step(1 / 30).positions.copy() for _ in range(2)]
+    people.request(stance="crouch") if order == "crouch" else people.trigger(order)
+    after = [people.step(1 / 30).positions.copy() for _ in range(60)]
+    assert np.linalg.norm(np.diff(before + after, 2, axis=0), axis=-1).max() * 900 < 250

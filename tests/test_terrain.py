@@ -74,3 +74,21 @@ def test_water_leaves_the_ground_as_it_is_and_terrains_pickle():
 def test_bad_terrain(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize(
+    ("terrain", "origin", "floor"),
+    [
+        (Terrain.flat(520) + Terrain.box((2, -2, 520), (4, 2, 521)), 0, 520),
+        (Terrain.box((2, -2, 520), (4, 2, 521)) + Terrain.wall([(7, 0), (8, 0)], base=520), 520, 520),
+        (Terrain.box((2, -1, -0.5), (3, 1, 1)) + Terrain.flat(0), 0, 0),
+        (Terrain.box((2, -1, -0.5), (3, 1, 1)), 0, -0.5),
+        (Terrain.box((2, -1, 2), (3, 1, 3)), 0, 0),
+        (Terrain.from_heightfield(np.full((2, 2), 520)) + Terrain.wall([(0, 0), (1, 0)], base=520), 0, 520),
+    ],
+)
+def test_a_solid_leaves_the_floor_where_it_is(terrain, origin, floor):
+    people = crowd.Crowd(terrain=terrain, origin=(0, 0, origin))
+    people.spawn([(-20, 0)])
+    people.step(0.5)
+    assert people.state.position[0, 2] + origin == pytest.approx(floor, abs=1e-3)

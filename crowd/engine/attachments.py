@@ -22,10 +22,13 @@ MOST_LEAN = 0.6  # rad
 
 
 def socket(people: "Crowd", where: Socket, pose: Pose, rows: Rows) -> tuple[Floats, Floats]:
-    which = slice(None) if rows is None else rows
-    turns = pose.rotations[which, where.joint].astype(float)
+    rows = np.arange(len(people)) if rows is None else rows
+    places, turns = pose.positions[rows, where.joint], pose.rotations[rows, where.joint].astype(float)
+    if (unseen := ~pose.posed[rows]).any():
+        joints = people._pipeline.pose_copies(rows[unseen])[:, where.joint]
+        places[unseen], turns[unseen] = joints[:, :3], joints[:, 3:]
     offsets = quaternions.rotate(turns, np.array(where.offset)) * people._store.read("size", rows)[:, None]
-    return pose.positions[which, where.joint] + offsets, quaternions.multiply(turns, np.array(where.rotation))
+    return places + offsets, quaternions.multiply(turns, np.array(where.rotation))
 
 
 def seated(

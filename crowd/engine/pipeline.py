@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ from ..kernels.scene import (
 )
 from ..kernels.searching import searching
 from ..kernels.senses import senses
-from ..kernels.simd import LINE, WIDTH, Block, aligned
+from ..kernels.simd import LINE, WIDTH, Block, aligned, padded
 from ..kernels.support import support
 from ..kernels.tables import Detail, Ground
 from ..kernels.tick import tick
@@ -62,7 +63,7 @@ from ..world.camera import Camera
 from .sight import Sight
 from .store import Store
 from .tables import Tables
-from .threads import share
+from .threads import call, share
 
 Stage = Callable[..., None]
 LOGIC: tuple[Stage, ...] = (
@@ -187,6 +188,25 @@ class Pipeline:
             self._stages = list(self.logic), list(self.pose)
         self.fit()
 
+    def pose_copies(self, rows: Integers, **changes: Any) -> Floats:
+        """(rows, joints, 7): agents in full detail, posed aside so that nothing in the crowd changes."""
+        self.prepare()
+        copies, room, width = self.store.copy(rows), padded(len(rows)), self.scene.pose_width
+        poses = aligned((room + 1) * width)
+        own = {name: getattr(self.scene, name) for name in self.scene.FIELDS} | {
+            "count": len(rows), "state": copies.tiles, "agents": copies.tiles, "pool": copies.dolls,
+            "dolls": copies.dolls, "dt": 0, "remaining": 0, "opening": 0, "posing": 1, "eyes": [], "timed": 0,
+            "pose": self._pose_addresses, "next_tile": aligned(8, np.int64), "poses": poses,
+            "posed": aligned(room, np.uint8), "contacts": aligned(room * self.feet, np.uint8),
+        }  # fmt: skip
+        call(tick, type(self.scene)(**own | changes), self._scratch_for(1)[0])
+        return poses.reshape(-1, width)[: len(rows), : 7 * self.joints].reshape(len(rows), -1, 7)
+
+    def _scratch_for(self, threads: int) -> list[Work]:
+        while len(self._scratch) < threads:
+            self._scratch.append(self._new_scratch())
+        return self._scratch[:threads]
+
     def threads_for(self, count: int) -> int:
         return max(min(self.threads, count // AGENTS_PER_THREAD), 1)
 
@@ -215,8 +235,7 @@ class Pipeline:
         self.prepare()
         scene, count = self.scene, self.store.count
         threads = self.threads_for(count)
-        while len(self._scratch) < threads:
-            self._scratch.append(self._new_scratch())
+        scratch = self._scratch_for(threads)
         if blind != self._blind:
             self._blind, scene.pose = blind, self._pose_addresses[:0] if blind else self._pose_addresses
         if not blind:
@@ -230,6 +249,6 @@ class Pipeline:
                 between_ticks(dt * k / ticks)
             scene.remaining, scene.opening, scene.posing = dt * (ticks - k) / ticks, k == 0, k == ticks - 1
             self._next_tile[0] = 0
-            share(tick, scene, self._scratch[:threads])
+            share(tick, scene, scratch)
         if not blind:
             self.sight.keep_budget(time.perf_counter() - started)

@@ -1,5 +1,6 @@
 """The agents' state in memory, as numpy sees it: rows and named fields over the kernels' tiles."""
 
+import copy
 import mmap
 import os
 from typing import Any
@@ -27,6 +28,7 @@ _BLANK = {
 _COLD = (
     "action.",
     "target_facing",
+    "path",
     "delays.",
     "previous_state",
     "upper.blend",
@@ -92,6 +94,15 @@ class Store:
         limp = self.limp(sources)
         self.put(targets, self.take(sources))
         self.put_dolls(targets[limp], self.take_dolls(sources[limp]))
+
+    def copy(self, rows: Integers) -> "Store":
+        """Some agents, in a store of their own."""
+        other, limp = copy.copy(self), self.limp(rows)
+        other.tiles = self.blank_tiles(padded(len(rows)) // WIDTH)
+        other.count, other.dolls = len(rows), self._empty_dolls(len(other.tiles))
+        other.put(np.arange(len(rows)), self.take(rows))
+        other.put_dolls(np.flatnonzero(limp), self.take_dolls(rows[limp]))
+        return other
 
     def resize(self, count: int) -> None:
         """New rows are blank. Memory grows by an eighth more than is needed, and shrinks at a quarter."""

@@ -12,12 +12,10 @@ from ..kernels.additives import additives
 from ..kernels.compiling import compiled
 from ..kernels.sampling import sampling
 from ..kernels.scene import ANCHORS, GRIP, Curves, Scene
-from ..kernels.simd import WIDTH, aligned, padded
+from ..kernels.simd import padded
 from ..kernels.switches import Gate, LabScene, switched_additives, switches
-from ..kernels.tick import tick
 from .pipeline import Pipeline
 from .store import FIELDS
-from .threads import call
 
 # Each additive layer, and the field of an agent that drives it.
 ADDITIVES = {
@@ -79,24 +77,10 @@ class Switchboard:
         regions = {region: np.flatnonzero(owners == region) for region in REGIONS}
         regions["right_arm"] = np.r_[regions["right_arm"], 4 * GRIP : 4 * GRIP + 4]  # A grip needs both arms.
         scene.overlay_gates = _gates({"layering": np.arange(len(owners)), **regions})
-        self._work = self._pipeline._new_scratch()
 
     def tap(self, row: Integers, weights: Floats) -> Floats:
         """(profiles, joints, 7): one agent, posed by the real stages under each row of `weights`."""
-        pipeline, count = self._pipeline, len(weights)
-        pipeline.prepare()
         self._wire()
-        room, width = padded(count), self.scene.pose_width
-        tiles, poses = pipeline.store.blank_tiles(room // WIDTH), aligned((room + 1) * width)
-        tiles[:] = pipeline.store.take(row)[0][:, None]
-        dolls = aligned((len(tiles) + 1) * self.scene.doll_size).reshape(len(tiles) + 1, -1, WIDTH)
-        dolls[:] = pipeline.store.dolls[row[0] // WIDTH, :, row[0] % WIDTH, None]
-        own = {
-            "pool": dolls, "dolls": dolls,
-            "count": count, "state": tiles, "agents": tiles, "dt": 0, "remaining": 0, "opening": 1,
-            "posing": 1, "eyes": [], "timed": 0, "next_tile": aligned(8, np.int64), "poses": poses,
-            "posed": aligned(room, np.uint8), "contacts": aligned(room * pipeline.feet, np.uint8),
-            "weights": weights, "profiles": np.minimum(np.arange(room + 1), count - 1),
-        }  # fmt: skip
-        call(tick, LabScene(**_values(self.scene, LabScene) | own), self._work)
-        return poses.reshape(-1, width)[:count, : 7 * pipeline.joints].reshape(count, -1, 7)
+        profiles = np.minimum(np.arange(padded(len(weights)) + 1), len(weights) - 1)
+        copies = np.repeat(row, len(weights))
+        return self._pipeline.pose_copies(copies, opening=1, weights=weights, profiles=profiles)

@@ -54,7 +54,7 @@ class Ground:
             self._floor, self._waters = self._table.floor, terrain.waters - self._origin
             if len(triangles):
                 self._mesh = pv.PolyData.from_regular_faces(vertices - self._origin, np.array(triangles))
-                self._floor = terrain.floor - self._origin[2] - 0.005  # under a mesh's own floor
+                self._floor -= 0.005  # under a mesh's own floor
         self._walls = self._raise_walls(outline or "")
 
     def add_to(self, plotter: Any) -> None:

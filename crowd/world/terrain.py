@@ -1,5 +1,6 @@
 """The ground that agents walk on, in the host's coordinates."""
 
+import inspect
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -22,12 +23,14 @@ ABOVE_ALL = 1e9  # m: a height to look down from
 class Terrain:
     """Make one with a class method, and join solids with `+`. It never changes, so crowds may share it.
 
-    A mesh may have floors above each other. Outside it lies a level floor at its lowest point.
-    A heightfield keeps the heights of its edges beyond them.
+    A mesh may have floors above each other. Outside it lies a level floor: the one given by `flat`, or else
+    at its lowest point. Solids alone stand on a floor at the crowd's origin, or on their base if that is
+    lower. A heightfield keeps the heights of its edges beyond them.
     """
 
     def __init__(self) -> None:
-        self._floor: float | None = None
+        self._floor: float | None = None  # as given
+        self._loose = True  # it has nothing but solids and water, which say little about the floor
         self._field: tuple[Floats, float, Floats] | None = None  # heights, spacing, corner
         self._mesh: tuple[Floats, Integers] | None = None
         self._waters: Floats = np.empty((0, 2, 3))
@@ -60,7 +63,7 @@ class Terrain:
                 "with at most a million to a side"
             )
         terrain, spacing = cls(), checks.number("spacing", spacing, low=1e-3, high=1e5, unit="m")
-        terrain._field = grid, spacing, checks.point("corner", corner, size=2)
+        terrain._field, terrain._loose = (grid, spacing, checks.point("corner", corner, size=2)), False
         return terrain
 
     @classmethod
@@ -69,7 +72,7 @@ class Terrain:
         if triangles is None:
             if not hasattr(vertices, "extract_surface"):
                 raise ValueError("from_mesh needs vertices and triangles, or a PyVista mesh")
-            surface = vertices if hasattr(vertices, "faces") else vertices.extract_surface()
+            surface = vertices if hasattr(vertices, "faces") else _surface_of(vertices)
             surface = surface.triangulate()
             vertices, triangles = surface.points, surface.faces.reshape(-1, 4)[:, 1:]
         points, faces = (
@@ -95,7 +98,7 @@ class Terrain:
                 f"the mesh is {extent:g} m across, and the most is 1e6; give its vertices in metres"
             )
         terrain = cls()
-        terrain._mesh = points, faces.astype(np.int64)
+        terrain._mesh, terrain._loose = (points, faces.astype(np.int64)), False
         return terrain
 
     @classmethod
@@ -143,9 +146,8 @@ class Terrain:
 
     @classmethod
     def _solid(cls, mesh: tuple[Floats, Integers]) -> "Terrain":
-        """Solids stand on the floor z = 0, or on their own base if that is lower."""
         terrain = cls.from_mesh(*mesh)
-        terrain._floor = min(0.0, float(mesh[0][:, 2].min()))
+        terrain._loose = True
         return terrain
 
     def __add__(self, other: "Terrain") -> "Terrain":
@@ -158,22 +160,23 @@ class Terrain:
         else:
             mesh = solids.joined([self.triangles(), other.triangles()])
             terrain = Terrain.from_mesh(*mesh) if len(mesh[1]) else Terrain()
-            terrain._floor = min(self.floor, other.floor)
+            terrain._floor = min((part._floor for part in parts if part._floor is not None), default=None)
+            terrain._loose = self._loose and other._loose
         terrain._waters = np.concatenate([self._waters, other._waters])
         return terrain
 
     @cached_property
     def floor(self) -> float:
-        """The height of the endless floor around it."""
+        """The height of the endless floor around it, for a crowd whose origin is at height 0."""
+        return self._floor_for(0.0)
+
+    def _floor_for(self, origin: float) -> float:
         if self._floor is not None:
             return self._floor
-        return float(
-            self._field[0].min()
-            if self._field
-            else self._mesh[0][self._mesh[1], 2].min()
-            if self._mesh
-            else 0
-        )
+        if self._field:
+            return float(self._field[0].min())
+        lowest = float(self._mesh[0][self._mesh[1], 2].min()) if self._mesh else origin
+        return min(lowest, origin) if self._loose else lowest
 
     def triangles(self) -> tuple[Floats, Integers]:
         """Vertices (n, 3) and triangles (m, 3), for drawing. A flat terrain has none."""
@@ -214,14 +217,20 @@ class Terrain:
             table = field_table(*self._field, origin)
         elif self._mesh:
             corners = self._mesh[0][self._mesh[1]] - origin
-            table = mesh_table(corners, sort_into_grid(corners), self.floor - origin[2])
+            table = mesh_table(corners, sort_into_grid(corners), self._floor_for(origin[2]) - origin[2])
         else:
-            table = level_table(0.0 if self._floor is None else self._floor - origin[2])
+            table = level_table(self._floor_for(origin[2]) - origin[2])
         table.update(waters=self._waters - origin)
         return table
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: self.__dict__[name] for name in ("_floor", "_field", "_mesh", "_waters")}
+        return {name: self.__dict__[name] for name in ("_floor", "_loose", "_field", "_mesh", "_waters")}
+
+
+def _surface_of(mesh: Any) -> Any:
+    """Newer releases of PyVista warn unless they are told the algorithm, which older ones do not take."""
+    asks = "algorithm" in inspect.signature(mesh.extract_surface).parameters
+    return mesh.extract_surface(algorithm="dataset_surface") if asks else mesh.extract_surface()
 
 
 def _run(start: ArrayLike, end: ArrayLike, width: float) -> tuple[Floats, Floats, float]:

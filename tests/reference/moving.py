@@ -11,14 +11,14 @@ from .tools import (
 
 def arrive(w, a):
     """What a step of no length does before it settles agents. Returns those that it settles."""
-    hopped = a.has(FOLLOWED) & (abs(xy(a.target - a.position)) > 1) & (a.action.movement <= SWIM)
-    hopped &= a.astray == 0
+    hopped = np.where(a.astray > 0, a.astray > 10, abs(xy(a.target - a.position)) > 1)
+    hopped &= a.has(FOLLOWED) & (a.action.movement <= SWIM)
     arriving, (z, _) = hopped | (a.fresh == 2), w.ground.below(xy(a.target), a.target[:, 2] + w.step_height)
     a.put(arriving, position=xyz(xy(a.target), z), velocity=xyz(a.wanted * a.has(FORESEEN), 0))
     facing = np.select(
         [a.has(FACED), abs(xy(a.velocity)) > 0.1], [a.target_facing, angle(a.wanted)], a.facing
     )
-    a.put(arriving, facing=facing, facing_goal=facing, turn_rate=0)
+    a.put(arriving, facing=facing, facing_goal=facing, turn_rate=0, astray=0)
     a.stepping = abs(xy(a.velocity)) > 0.1
     return arriving | (a.fresh > 0)
 
@@ -34,11 +34,12 @@ def movement(w, a, t):
         acceleration += here * np.interp(w.gait(a, midway), *model.acceleration)
         braking += here * np.interp(w.gait(a, midway), *model.braking)
     t.mode, t.top, t.position, t.velocity = mode, top, a.position, a.velocity
-    way, astray = xy(a.target - a.position), np.where(kind >= MANTLE, 1e-3, a.astray)
+    way, astray = a.path - xy(a.position), np.where(kind >= MANTLE, 1e-3, a.astray)
     astray = astray + dt * ((astray > 0) & (kind == GROUND))
-    astray = astray * (a.has(FOLLOWED) & (astray < 6))
-    back = (astray > 0) & (kind == GROUND) & (abs(way) < 0.02 + 0.25 * np.maximum(astray - 1, 0))
-    chasing = unit(way) * np.minimum(4 * abs(way), 2.4 * np.sqrt(abs(way))) + a.wanted * a.has(FORESEEN)
+    astray, onward = astray * a.has(FOLLOWED), (xy(a.target) - a.path) / t.remaining if dt else 0
+    a.put(a.has(FOLLOWED), path=xy(a.target) - onward * (t.remaining - dt))
+    back = (astray > 0) & (kind == GROUND) & (abs(way) < 0.02 + 0.2 * ramp(astray, 6, 9))
+    chasing = unit(way) * np.minimum(4 * abs(way), 2.4 * np.sqrt(abs(way))) + onward
     wish, a.astray = np.where(astray > 0, chasing, a.wanted), astray * ~back
     followed = (kind <= SWIM) & a.has(FOLLOWED) & (astray == 0)
     steered = (kind <= SWIM) & ~followed
@@ -71,7 +72,8 @@ def movement(w, a, t):
     given = xy(a.target - a.position) / t.remaining if dt else xy(a.velocity)
     velocity, move = np.where(followed, given, velocity + away * into), np.where(followed, given * dt, move)
     t.intent = np.where(followed, np.where(a.has(FORESEEN), a.wanted, given), wanted)
-    t.sudden, move = (steered & (into > 0.5)) | back, np.where(back, way, move)
+    t.sudden, move = (steered & (into > 0.5)) | back, np.where(back, a.path - xy(a.position), move)
+    move, a.remainder = move + a.remainder * (steered & ~back), 0 * move
     a.put(kind <= SWIM, position=a.position + xyz(move, 0), velocity=xyz(velocity, a.velocity[:, 2]))
 
 

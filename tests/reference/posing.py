@@ -35,7 +35,8 @@ def kinematics(w, a, p):
         if k in p.anchors:
             weight = norm(p.anchors[k])
             held = aim * Rotation.from_quat(p.anchors[k] + col(weight == 0))
-            turn = toward(turn, held, weight * ease(np.cos((turn.inv() * held).magnitude() / 2), 0, 0.5))
+            upright = ease(p.turns[0].apply(Z)[:, 2], -0.9, 0.65)
+            turn = toward(turn, held, weight * upright * ease(np.cos((turn.inv() * held).magnitude() / 2), 0, 0.5))
         p.turns.append(turn)
     p.places = np.tile(hips.apply(p.pelvis * col(a.size)), (len(p.turns), 1, 1))
     under = a.action.floor + 0.04 * a.size - p.root[:, 2] - p.places[0, :, 2]

@@ -214,8 +214,9 @@ def free_feet(w, a, t):
         own = np.where(col(seated), action.stirrup * (1, leg.side, 1), col(a.size) * leg.ball * (1, 1, 0))
         place = a.position + xyz(xy(own) * cis(a.facing) + 0.06 * a.travel * ~seated, own[:, 2])
         turn = wrap(goal.yaw + wrap(a.facing + leg.side * w.toe_out - goal.yaw) * share) - goal.yaw
+        along = carried * col((2 * foot.swing - 1) ** 2)
         for footprint in (foot.start, goal):
-            point = place + limit(footprint.point + carried - place, 6) * col(1 - share)
+            point = place + limit(footprint.point + along - place, 6) * col(1 - share)
             slope = approach(footprint.slope, 0, 0.12, t.easing)
             footprint.put(free, point=point, yaw=footprint.yaw + turn, slope=slope)
         foot.put(free & (foot.swing >= 1), hurdle=0)
