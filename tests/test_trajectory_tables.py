@@ -175,3 +175,102 @@ def test_ids_stay_distinct(read, ids):
 def test_body_heights(read, name, value, heights):
     tracks = read(table(f"id,frame,x,y,{name}", "{0},{1},{2},{3}," + value), unit="m", fps=10)
     assert tracks.heights is None if heights is None else tracks.heights[::8] == pytest.approx(heights)
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "mark", "quote"), [(",", ",", '"'), (";", ",", ""), (";", ".", ""), (" ", ".", "")]
+)
+@pytest.mark.parametrize(("frame", "x"), [(0, 0), (950, -2000), (950, 2000), (0, -1200)])
+def test_thousands_are_not_decimals(read, delimiter, mark, quote, frame, x):
+    rows = [("id", "frame", "x", "y")]
+    for k in range(100):
+        rows.append(
+            [f"{quote}{value:,}{quote}".replace(",", mark) for value in (1, frame + k, x + 13 * k, 200)]
+        )
+    tracks = read("\n".join(map(delimiter.join, rows)), unit="cm", fps=10)
+    assert tracks.times == pytest.approx((frame + np.arange(100)) / 10)
+    assert tracks.positions[:, 0] == pytest.approx((x + 13 * np.arange(100)) / 100)
+
+
+@pytest.mark.parametrize("mark", ",.")
+def test_three_decimals_stay_decimals_and_unclear_ones_are_refused(read, mark):
+    def written(rows):
+        return table("id;frame;x;y", "1;{};{};2", rows).replace(".", mark)
+
+    xs = 1.001 + 0.125 * np.arange(20)
+    tracks = read(written((k, f"{x:.3f}") for k, x in enumerate(xs)), unit="m", fps=10)
+    assert tracks.positions[:, 0] == pytest.approx(xs)
+    tracks = read(written(enumerate([1, 1.125, 1.25])), unit="m", fps=10)
+    assert tracks.positions[:, 0].tolist() == [1, 1.125, 1.25]
+    with pytest.raises(ValueError, match=r"line 3: x is '1.300'.*without thousands separators"):
+        read(written(enumerate([0, "1.300", "2.600"])), unit="mm", fps=1)
+    with pytest.raises(ValueError, match=r"line 2: frame is '1.000'.*without thousands separators"):
+        read(written([("1.000", 0), ("1.001", 13)]), unit="cm", fps=10)
+
+
+@pytest.mark.parametrize(
+    "name", ["facing [°]", "facing°", "Facing (degrees)", "facing in degree", "facing_deg", "facing\n,,m,m,°"]
+)
+def test_facing_in_degrees(read, name):
+    tracks = read(table(f"id,frame,x,y,{name}", "{},{},{},{},90"), unit="m", fps=10)
+    assert tracks.facing == pytest.approx(np.pi / 2)
+
+
+def test_facing_without_a_known_unit(read):
+    def facing(name, angles):
+        rows = [(k, k / 8, angle) for k, angle in enumerate(angles)]
+        return read(table(f"id,frame,x,y,{name}", "1,{},{},0,{}", rows), unit="m", fps=10).facing
+
+    unwrapped = 0.2 * np.arange(200)
+    assert facing("facing", unwrapped) == pytest.approx(unwrapped)
+    assert facing("facing (radians)", [90, 90]).tolist() == [90, 90]
+    for degrees in ([90] * 20, [0] * 20 + [180] * 20, range(90)):
+        with pytest.warns(TrajectoryWarning, match="id 1 at .* too large for radians.*facing_deg"):
+            assert facing("facing", degrees) is None
+    with pytest.warns(TrajectoryWarning, match=r"'facing \(gon\)' is not understood"):
+        assert facing("facing (gon)", [100, 100]) is None
+
+
+@pytest.mark.parametrize("name", ["#2", '"#2"', "%2", "//b"])
+@pytest.mark.parametrize("place", range(3))
+def test_rows_that_pass_for_comments_are_flagged(read, name, place):
+    ids = ["a", "c"]
+    ids.insert(place, name)
+    with pytest.warns(TrajectoryWarning, match=f"8 lines .* as comments, such as line {2 + 8 * place},"):
+        tracks = read(table(rows=[(ids[row[0] - 1], *row[1:]) for row in ROWS]), unit="m", fps=10)
+    assert set(tracks.ids) == {"a", "c"}
+
+
+def test_rows_may_be_commented_out(read):
+    assert_clean(read(CLEAN.replace("\n2,0", "\n#1,8,0,0\n# 9,0,0,0\n2,0"), unit="m", fps=10))
+
+
+@pytest.mark.parametrize(
+    ("line", "fps"),
+    [
+        ("fps: 25/2", 12.5),
+        ("framerate: 30000 / 1001", 30000 / 1001),
+        ("filmed at 25/2 fps", 12.5),
+        ("frame rate: 12,5/s", 12.5),
+        ("fps: 25/0", None),
+        ("run 3 / 25 fps", None),
+    ],
+)
+def test_a_stated_rate_may_be_a_fraction(read, line, fps):
+    content = f"# {line}\n" + table(rows=[(1, k, k / 20, 0) for k in range(9)])
+    if fps is None:
+        with pytest.raises(ValueError, match="does not state its frame rate"):
+            read(content, unit="m")
+    else:
+        assert read(content, unit="m").times[1] == pytest.approx(1 / fps)
+
+
+def test_clock_times_run_on_past_midnight(read):
+    rows = list(enumerate(["23:59:58", "23:59:59", "00:00:00", "00:00:01"]))
+    for given in (rows, rows[::-1]):
+        with pytest.warns(TrajectoryWarning, match="taken for the next day"):
+            tracks = read(table("id,x,y,time", "1,{},0,{}", given), unit="m")
+        assert (tracks.times - 86398).tolist() == tracks.positions[:, 0].tolist() == [0, 1, 2, 3]
+    all_day = [*rows, *enumerate(["08:00:00", "08:00:01", "16:00:00", "16:00:01"])]
+    with pytest.warns(TrajectoryWarning, match="may cross midnight.*ISO 8601|implausible"):
+        assert read(table("id,x,y,time", "1,{},0,{}", all_day), unit="m").times.max() == 86399

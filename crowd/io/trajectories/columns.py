@@ -38,8 +38,17 @@ _LENGTHS = {
     **dict.fromkeys(("mm", "millimeter", "millimeters", "millimetre", "millimetres"), "mm"),
     **dict.fromkeys(("ft", "feet"), "ft"),
 }
-_SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0}
-_RADIANS = {"rad": 1.0, "deg": np.pi / 180}
+_SECONDS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
+    **dict.fromkeys(("ms", "msec", "millisecond", "milliseconds"), 1e-3),
+    **dict.fromkeys(("min", "minute", "minutes"), 60.0),
+    "us": 1e-6,
+    "ns": 1e-9,
+}
+_RADIANS = {
+    **dict.fromkeys(("rad", "rads", "radian", "radians"), 1.0),
+    **dict.fromkeys(("deg", "degs", "degree", "degrees"), np.pi / 180),
+}
 _UNITS: dict[str, Mapping[str, object]] = {"time": _SECONDS, "facing": _RADIANS}
 _UNITS |= dict.fromkeys(("x", "y", "z", "height"), _LENGTHS)
 HOW_TO_NAME = 'list them in order with columns= (--columns), as in "frame,id,x,_,y", where _ skips one'
@@ -61,9 +70,14 @@ def length_unit(word: str) -> str | None:
     return _LENGTHS.get(word.lower())
 
 
+def _words(name: str) -> list[str]:
+    spelt = re.sub("[°º˚]", " deg ", name.strip().lower())
+    return re.findall(r"[^\W_]+", re.sub(r"-pid\d+$", "", spelt))
+
+
 def meaning(name: str) -> Meaning | None:
     """Understands "X", "pos_x", "x/cm", "x [m]", "x in m", "time_ms" and Vadere's "startX-PID1"."""
-    words = re.findall(r"[^\W_]+", re.sub(r"-pid\d+$", "", name.strip().lower()))
+    words = _words(name)
     if found := _ROLES.get("".join(words)):
         return Meaning(*found, None)
     stem = words[:-2] if words[-2:-1] == ["in"] else words[:-1]
@@ -108,6 +122,17 @@ def find_columns(source: str, names: Sequence[str], listed: str | None, width: i
             f"{source}: no column of {', '.join(given)} is {', or '.join(missing)}; {HOW_TO_NAME}"
         )
     return {role: column for role, column in columns.items() if role not in needs[2:]}
+
+
+def unread(names: Sequence[str], columns: Mapping[str, Column]) -> tuple[str, ...]:
+    """Doubts about optional columns whose names say more than is understood, such as a rare unit."""
+    cures = {"facing": "facing_deg or facing_rad", "height": "height_m or height_cm"}
+    return tuple(
+        f"the column {name!r} is not understood, and not used; to use it, name it {cure}"
+        for role, cure in cures.items()
+        for name in names
+        if _words(name)[:1] == [role] and not meaning(name) and not columns.keys() & {role, f"{role}_x"}
+    )
 
 
 def parse_ids(texts: Sequence[str]) -> Ids:
@@ -167,6 +192,7 @@ def to_samples(
         z=values.get("z"),
         heights=values.get("height"),
         facing=facing,
+        bare_facing="facing" in values and "facing" not in units and "facing_x" not in values,
         unit=unit,
         own_units={name: word for name, word in own.items() if word and word != unit},
         fps=fps,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...tracks import Tracks
-from .columns import Column, find_columns, to_samples
+from .columns import Column, find_columns, to_samples, unread
 from .samples import check_options, to_tracks
 from .vadere import from_footsteps
 
@@ -22,7 +22,8 @@ def read_dataframe(table: Any, *, unit: str | None, fps: float | None, columns: 
     ):
         table = table.reset_index()
     labels = list(table.columns if hasattr(table, "columns") else table)
-    found = find_columns(_SOURCE, [str(label) for label in labels], columns, len(labels))
+    names = [str(label) for label in labels]
+    found = find_columns(_SOURCE, names, columns, len(labels))
     values = {}
     for role, column in found.items():
         label = labels[column.place]
@@ -51,4 +52,5 @@ def read_dataframe(table: Any, *, unit: str | None, fps: float | None, columns: 
         raise ValueError(f"the columns have the shapes {shapes}; give each one value per sample")
     if "end_time" in found:
         return to_tracks(from_footsteps(_SOURCE, values), unit, fps)
-    return to_tracks(to_samples(_SOURCE, "a table", found, values), unit, fps)
+    doubts = unread(names, found) if columns is None else ()
+    return to_tracks(to_samples(_SOURCE, "a table", found, values, doubts=doubts), unit, fps)

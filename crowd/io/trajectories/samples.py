@@ -13,6 +13,7 @@ METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048}
 LIKELY_UNITS = ("m", "cm")
 LIKELY_FPS = (10.0, 16.0, 25.0, 30.0)
 PLAUSIBLE_SPEEDS = (0.03, 3.0)  # m/s: the median of a packed queue is 0.1, and of free walking 1.4
+FULL_TURN = 6.3  # rad, rounded up
 SHORTEST_ADULTS = 1.6  # m: a z shared by everyone and lower than this is a group of children
 
 
@@ -35,6 +36,7 @@ class Samples:
     z_is_floor: bool = False  # and so never a body height
     heights: Floats | None = None
     facing: Floats | None = None  # rad
+    bare_facing: bool = False  # it has no stated unit
     riding: Bools | None = None
     unit: str | None = None  # of x and y
     own_units: dict[str, str] = field(default_factory=dict)  # of "z" and "heights", where they differ
@@ -45,7 +47,7 @@ class Samples:
 
 
 def check_options(unit: str | None, fps: float | None) -> None:
-    if unit is not None and unit not in METRES:
+    if unit is not None and not (isinstance(unit, str) and unit in METRES):
         raise ValueError(f"unit is {unit!r}; give one of {', '.join(METRES)}")
     if fps is not None and not (isinstance(fps, Real) and 0 < fps < np.inf):
         raise ValueError(f"fps is {fps!r}; give a positive number of frames per second")
@@ -96,6 +98,13 @@ def to_tracks(samples: Samples, unit: str | None, fps: float | None) -> Tracks:
         heights = None if samples.z_is_floor else _heights_in(z, samples.ids)
         notes.append("z is kept, and not used" if heights is None else "z is taken as body height")
     tracks = _tracks(samples, unit, fps, z=z, heights=heights, facing=samples.facing, riding=samples.riding)
+    if samples.bare_facing and (row := _not_radians(tracks)) is not None:
+        doubts.append(
+            f"facing has no unit, and is not used: that of id {tracks.ids[row]} at "
+            f"{tracks.times[row]:.10g} s is too large for radians; name the column facing_deg or "
+            "facing_rad, in the header or in columns= (--columns)"
+        )
+        object.__setattr__(tracks, "facing", None)
     doubts += _implausible(tracks, unit, fps)
     for doubt in doubts:
         warnings.warn(f"{samples.source}: {doubt}", TrajectoryWarning, stacklevel=3)
@@ -124,6 +133,25 @@ def _heights_in(z: Floats, ids: Ids) -> Floats | None:
     if np.ptp(own[human]) < 1e-3 and own[human][0] >= SHORTEST_ADULTS:
         return None
     return np.where(human, own, np.nan)[person]
+
+
+def _not_radians(tracks: Tracks) -> int | None:
+    """A row whose facing is beyond a full turn, unless the angles are unwrapped radians.
+
+    Those start within a turn, and change by less than half a turn a sample and a whole one a second.
+    """
+    if tracks.facing is None or not (beyond := np.abs(tracks.facing) > FULL_TURN).any():
+        return None
+    known = ~np.isnan(tracks.facing)
+    ids, times, facing = tracks.ids[known], tracks.times[known], tracks.facing[known]
+    same = ids[1:] == ids[:-1]
+    if not beyond[known][np.append(True, ~same)].any() and np.abs(np.diff(facing)[same]).max() <= np.pi:
+        lag = max(1, round(1 / float(np.median(np.diff(times)[same]))))
+        turned, waited = np.abs(facing[lag:] - facing[:-lag]), times[lag:] - times[:-lag]
+        whole = ids[lag:] == ids[:-lag]
+        if whole.any() and np.all(turned[whole] <= FULL_TURN * waited[whole]):
+            return None
+    return int(beyond.argmax())
 
 
 def _what_is_missing(samples: Samples, unit: str | None, fps: float | None, timed: bool) -> str:

@@ -8,10 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats
-from .columns import HOW_TO_NAME, Column, find_columns, is_header, length_unit, meaning, parse_ids, to_samples
+from ...arrays import Floats, Ids
+from .columns import (
+    HOW_TO_NAME,
+    Column,
+    find_columns,
+    is_header,
+    length_unit,
+    meaning,
+    parse_ids,
+    to_samples,
+    unread,
+)
 from .samples import Samples
-from .text import DELIMITERS, MISSING, CellError, decimal_mark, decode, is_number, parse_numbers, split
+from .text import CLOCK, DELIMITERS, MISSING, CellError, decimal_mark, decode, is_number, parse_numbers, split
 from .vadere import from_footsteps
 
 _SAMPLED = 300  # lines from which the layout is told
@@ -19,7 +29,10 @@ _BLANK = ' \t\xa0;,|"'
 _MAY_BE_MISSING = ("x", "y", "z", "height", "facing", "facing_x", "facing_y")
 _TOTAL = re.compile(r"\W*((grand )?totals?|sum|summe|mean|average):?\"?[;,|\t]", re.IGNORECASE)
 _ERROR_CELL = re.compile(r"#(N/A|NAME\?|[A-Z]+(/0)?!)")
-_RATE = r"(\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?)"
+_NUMBER = r"(\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?)"
+_RATE = rf"{_NUMBER}(?:( */ *){_NUMBER})?"  # 25, 29.97 or 30000/1001
+_COMMENT = re.compile(rf"[{_BLANK}]*(#+|//|%)(?=\S)")
+_HOUR, _DAY = 3600.0, 86400.0  # s
 
 
 @dataclass(frozen=True)
@@ -35,6 +48,7 @@ class _Table:
 
 def read_table(data: bytes, source: str, listed: str | None) -> Samples:
     lines = decode(data, source).split("\n")
+    comments = {at: line for at, line in enumerate(lines) if not line[:1].isdigit() and _COMMENT.match(line)}
     doubts: tuple[str, ...] = ()
     while lines and (_is_remark(lines[-1]) or _TOTAL.match(lines[-1])):
         if not _is_remark(lines.pop()):
@@ -47,9 +61,16 @@ def read_table(data: bytes, source: str, listed: str | None) -> Samples:
             "to confirm or change that, give columns= (--columns)",
         )
     columns = find_columns(source, table.names, listed, table.width)
+    doubts += unread(table.names, columns) if listed is None else ()
     values = _read_columns(table, columns)
     if "end_time" in columns:
         return from_footsteps(source, values)
+    doubts += _rows_among(comments, table, columns, values["id"])
+    if "time" in columns and CLOCK.fullmatch(
+        split(lines[table.first], table.delimiter)[columns["time"].place]
+    ):
+        values["time"], remarks = _past_midnight(values["time"], values["id"])
+        doubts += remarks
     vadere = any(re.search(r"-PID\d+$", name) for name in table.names)
     unit, fps = "m" if vadere else _stated_unit(table.preamble), _stated_fps(table.preamble)
     kind = "Vadere positions" if vadere else "a table of text"
@@ -66,8 +87,50 @@ def _stated_unit(preamble: str) -> str | None:
 def _stated_fps(preamble: str) -> float | None:
     for pattern in (rf"\b(?:frame[ _]?rate|fps)\b[ \t:=,;\"]*{_RATE}", rf"{_RATE} ?fps\b"):
         if found := re.search(pattern, preamble, re.IGNORECASE):
-            return float(found[1].replace(",", ".")) or None
+            frames, seconds = (float(text.replace(",", ".")) for text in (found[1], found[3] or "1"))
+            unclear = found[2] not in (None, "/") and found[0][0].isdigit()  # "run 3 / 25 fps"
+            return frames / seconds if frames and seconds and not unclear else None
     return None
+
+
+def _rows_among(
+    comments: Mapping[int, str], table: _Table, columns: Mapping[str, Column], ids: Ids
+) -> tuple[str, ...]:
+    """A doubt about comments that may be rows, such as those of an id #2.
+
+    A row of somebody who has other rows was commented out.
+    """
+    known = set(map(str, np.unique(ids).tolist())) if comments else set()
+    who, needed = columns["id"].place, 1 + max(column.place for column in columns.values())
+    found = []
+    for at, line in comments.items():
+        cells = split(re.sub(r"#+|//|%", "", line, count=1), table.delimiter)
+        if not (_is_remark(line) and len(cells) >= needed):
+            continue
+        commented_out = cells[who] in known and (who == 0 or is_number(cells[0]))
+        if not commented_out and all(is_number(cells[columns[axis].place]) for axis in "xy"):
+            found.append(at)
+    return tuple(
+        f"{len(found)} lines that look like rows are left out as comments, such as line {at + 1}, "
+        f"{comments[at].strip()[:60]!r}; to have them read, remove the leading #, % or //"
+        for at in found[:1]
+    )
+
+
+def _past_midnight(times: Floats, ids: Ids) -> tuple[Floats, tuple[str, ...]]:
+    """Times of day, with a day added to those after midnight if the recording plainly runs through it."""
+    clock = np.unique(times)
+    if clock[-1] >= _DAY or clock[-1] - clock[0] <= _DAY / 2:
+        return times, ()
+    pauses, cure = np.diff(clock), "give ISO 8601 dates with the times"
+    if pauses.max() > _DAY / 2 and clock[0] + _DAY - clock[-1] <= _HOUR:
+        doubt = f"the times cross midnight, and those after it are taken for the next day; if not, {cure}"
+        return times + _DAY * (times <= clock[pauses.argmax()]), (doubt,)
+    order = np.argsort(ids, kind="stable")
+    back = (np.diff(times[order]) < -_DAY / 2) & (ids[order][1:] == ids[order][:-1])
+    if pauses.max() > _DAY / 2 or back.any():
+        return times, (f"the times are taken for one day's, but may cross midnight; if they do, {cure}",)
+    return times, ()
 
 
 def _is_remark(line: str) -> bool:
@@ -100,7 +163,8 @@ def _find_layout(lines: list[str], source: str) -> _Table:
     rows = [at for at in sampled if counts[at] > 1 and widths[at] > 2]
     if not rows:
         raise ValueError(
-            f"{source} has no rows of numbers; a row needs an id, a frame or time, and plain x and y"
+            f"{source} has no rows of numbers; a row needs an id, a frame or time, and plain x and y, "
+            "and is a comment if it begins with #, % or //"
         )
     # A title may hold numbers too. The rows start below any header, and are as wide as most.
     named = next((at for at in sampled if at < rows[-1] and is_header(split(lines[at], delimiter))), -1)
@@ -165,7 +229,7 @@ def _read_plain(table: _Table, columns: Mapping[str, Column]) -> dict[str, Any] 
         if len(cells) == table.width and re.fullmatch(r"0|[1-9]\d*", cells[columns["id"].place]):
             types[columns["id"].place] = "i8"
 
-    def load(rows: list[str]) -> Any:
+    def load(rows: list[str], types: list[str]) -> Any:
         try:
             return np.loadtxt(rows, ",".join(types), None, table.delimiter, quotechar='"', ndmin=1)
         except ValueError:
@@ -173,19 +237,34 @@ def _read_plain(table: _Table, columns: Mapping[str, Column]) -> dict[str, Any] 
 
     # No remark passes for a row that begins with a number, so they are looked for only if one is there.
     rows = table.lines[table.first :]
-    if types[0].startswith("U") or (records := load(rows)) is None:
-        records = load([line for line in rows if line[:1].isdigit() or not _is_remark(line)])
+    if types[0].startswith("U") or (records := load(rows, types)) is None:
+        rows = [line for line in rows if line[:1].isdigit() or not _is_remark(line)]
+        records = load(rows, types)
     if records is None:
         return None
     values = {role: records[f"f{column.place}"] for role, column in columns.items()}
-    if not all(np.isfinite(column).all() for role, column in values.items() if role != "id"):
+    numbers = {role: column for role, column in values.items() if role != "id"}
+    if not all(np.isfinite(column).all() for column in numbers.values()):
         return None
+    if all(map(_may_be_thousands, numbers.values())) and any("." in line for line in rows):
+        texts = load(rows, ["S12" if kind == "f8" else "U1" for kind in types])
+        if texts is None or np.any(numbers.get("frame", 0) % 1):
+            return None
+        points = [np.strings.find(texts[f"f{columns[role].place}"], b".") >= 0 for role in numbers]
+        if any(marked.any() and not marked.all() for marked in points):
+            return None
     if "id" in values and values["id"].dtype.kind == "U":
         names, inverse = np.unique(values["id"], return_inverse=True)
         if any(len(name) == 64 or name.strip().lower() in MISSING for name in names):
             return None
         values["id"] = parse_ids([name.strip() for name in names])[inverse]
     return values
+
+
+def _may_be_thousands(numbers: Floats) -> bool:
+    """Whether each could have been written like 988 or 1.001."""
+    size = np.abs(numbers)
+    return bool(np.all((size < 1000) & ((size >= 1) | (size == 0))) and np.all(size.round(3) == size))
 
 
 def _read_carefully(table: _Table, columns: Mapping[str, Column]) -> dict[str, Any]:
@@ -203,7 +282,7 @@ def _read_carefully(table: _Table, columns: Mapping[str, Column]) -> dict[str, A
             for role, column in columns.items():
                 cells[role].append(row[column.place])
         ids = cells.pop("id", None)
-        decimal = decimal_mark(list(cells.values()))
+        decimal = decimal_mark(cells)
         values: dict[str, Any] = {role: parse_numbers(texts, decimal, role) for role, texts in cells.items()}
         for role, numbers in values.items():
             bad = np.isinf(numbers) if role in _MAY_BE_MISSING else ~np.isfinite(numbers)
