@@ -10,6 +10,7 @@ from . import checks
 from .arrays import Bools, Floats, Ids, Integers
 
 SHORTEST_GAP = 1.0  # s: a tracker that loses someone for less than this is bridged
+SPARSEST = 2.0  # s: a longer interval counts as usual only for an id that has three or more
 TOP_SPEED = 12.0  # m/s: nobody on foot is faster
 SURGE = 3.0  # m/s that a sample may add to the speed of its neighbours
 HOP = 0.75  # m on top of either, for tracking glitches and simulators that change lanes in one step
@@ -98,19 +99,14 @@ class Tracks:
 
         A walk ends where its id does, at a ride, at a jump that nobody could make on foot, and at a pause
         in the samples of more than `max_gap` seconds, as when an id is used again. By default that is a
-        second, or more in a sparsely sampled file.
+        second, or more for an id that is sparsely sampled.
         """
-        if max_gap is not None and not max_gap > 0:
+        if max_gap is not None and not checks.number("max_gap", max_gap, high=np.inf) > 0:
             raise ValueError(f"max_gap is {max_gap}; give a positive number of seconds")
         return [slice(*ends) for ends in np.transpose(self._walks(max_gap)).tolist()]
 
     def _walks(self, max_gap: float | None, floor: Floats | None = None) -> tuple[Integers, Integers]:
         """The first row of each walk, and the row after its last. A `floor` can jump too."""
-        if max_gap is None:
-            rows = np.arange(len(self) - 1, step=len(self) // _PIECE + 1)
-            intervals = (self.times[rows + 1] - self.times[rows])[self._on_foot(rows, rows + 1)]
-            usual = np.quantile(intervals, 0.9, method="lower") if len(intervals) else 0.0
-            max_gap = max(SHORTEST_GAP, 2.5 * float(usual))
         breaks = [np.zeros(1, np.int64)]
         for first in range(0, len(self) - 1, _PIECE):
             low, high = max(first - 1, 0), min(first + _PIECE + 1, len(self) - 1)
@@ -120,7 +116,8 @@ class Tracks:
             speeds = np.pad(distances / intervals, 1, constant_values=np.nan)
             # The slower neighbour sets the pace, so that a stray point cannot vouch for its own way back.
             possible = np.fmin(np.fmin(speeds[:-2], speeds[2:]) + SURGE, TOP_SPEED)
-            joined = (intervals <= max_gap + 1e-6) & (distances <= HOP + possible * intervals)
+            longest = self._longest_gaps(low, intervals) if max_gap is None else max_gap
+            joined = (intervals <= longest + 1e-6) & (distances <= HOP + possible * intervals)
             if floor is not None:
                 joined &= np.abs(floor[there] - floor[here]) <= HOP + CLIMB * intervals
             breaks.append(first + 1 + np.flatnonzero(~joined[first - low :][:_PIECE]))
@@ -128,12 +125,24 @@ class Tracks:
         walking = slice(None) if self.riding is None else ~self.riding[edges[:-1]]
         return edges[:-1][walking], edges[1:][walking]
 
-    def _on_foot(self, here: slice | Integers, there: slice | Integers) -> Bools:
+    def _longest_gaps(self, low: int, intervals: Floats) -> Floats:
+        """The pause that is bridged in each of the `intervals` from row `low` on, by its own id's samples."""
+        longest = np.full(len(intervals), SHORTEST_GAP)
+        ids = np.unique(self.ids[low + np.flatnonzero(intervals > SHORTEST_GAP + 1e-6)])
+        for first, stop in zip(self.ids.searchsorted(ids), self.ids.searchsorted(ids, "right"), strict=True):
+            here, there = slice(first, stop - 1), slice(first + 1, stop)
+            own = np.sort((self.times[there] - self.times[here])[self._on_foot(here, there)])
+            usual = min(own[(len(own) - 1) * 9 // 10], SPARSEST if len(own) < 3 else np.inf)
+            longest[max(first - low, 0) : stop - low] = max(SHORTEST_GAP, 2.5 * usual)
+        return longest
+
+    def _on_foot(self, here: slice, there: slice) -> Bools:
         same = self.ids[here] == self.ids[there]
         return same if self.riding is None else same & ~(self.riding[here] | self.riding[there])
 
     def speeds(self, *, window: float = 0.4) -> Floats:
         """m/s: central differences over about `window` seconds, where that many samples surround a row."""
+        window = checks.number("window", window, low=0, high=1e6, unit="seconds")
         same = self.ids[1:] == self.ids[:-1]
         if not same.any():
             return np.empty(0)

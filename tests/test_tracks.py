@@ -100,3 +100,22 @@ def test_walks_do_not_depend_on_the_pieces_that_they_are_found_in(monkeypatch, p
     whole = tracks.walks(max_gap=1)
     monkeypatch.setattr("crowd.tracks._PIECE", piece)
     assert tracks.walks(max_gap=1) == whole and 20 < len(whole) < 150
+
+
+@pytest.mark.parametrize("piece", [7, 1 << 17])
+def test_each_id_has_its_own_usual_interval(monkeypatch, piece):
+    monkeypatch.setattr("crowd.tracks._PIECE", piece)
+    dense, jitter = np.arange(2000) / 25, np.random.default_rng(0).uniform(-0.03, 0.03, 20)
+    clocks = [dense + 2 * (dense > 40), 1.2 * np.arange(20), np.arange(20) + jitter, [0, 1.2], [0, 60]]
+    alone = [lengths(Tracks(np.zeros(len(times), int), times, line(times))) for times in clocks]
+    assert alone == [[1001, 999], [20], [20], [2], [1, 1]]
+    ids, times = np.repeat(range(5), list(map(len, clocks))), np.concatenate(clocks)
+    assert lengths(Tracks(ids, times, line(times))) == [count for own in alone for count in own]
+
+
+def test_options_must_be_numbers():
+    tracks = Tracks([1, 1], [0, 1], line([0, 1]))
+    with pytest.raises(ValueError, match="max_gap must be"):
+        tracks.walks(max_gap="1")
+    with pytest.raises(ValueError, match="window must be"):
+        tracks.speeds(window="1")
