@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from . import checks
 from .arrays import Bools, Floats, Ids, Integers
 from .content.skeleton import Skeleton
 from .content.skin import Skin
@@ -57,7 +58,7 @@ class Take:
     geometry: str | None = None  # the walkable area as WKT, in the source's coordinates
 
     def __post_init__(self) -> None:
-        if not 0 < self.rate < np.inf:
+        if not checks.number("rate", self.rate) > 0:
             raise ValueError(f"rate is {self.rate}; give a positive number of frames per second")
         rows, joints = np.size(self.time), len(self.skeleton.names)
         if not rows:
@@ -166,8 +167,9 @@ class Take:
         end: float | None = None,
     ) -> "Take":
         """The rows of some `agents`, from `start` to `end` seconds inclusive, on the take's own clock."""
-        first, last = -np.inf if start is None else start, np.inf if end is None else end
-        if not first <= last:
+        first = -np.inf if start is None else checks.number("start", start, low=-np.inf, high=np.inf)
+        last = np.inf if end is None else checks.number("end", end, low=-np.inf, high=np.inf)
+        if first > last:
             raise ValueError(f"start is {start} and end is {end}; give seconds, the earlier first")
         span = slice(*np.searchsorted(self.time, [first - 1e-6, last + 1e-6]).tolist())
         columns = {name: values[span] for name in ROW_FIELDS if (values := getattr(self, name)) is not None}
@@ -220,12 +222,14 @@ class Take:
         from .keypoints import label
         from .staging.shot import Shot
 
+        _check_seconds(time=time, duration=duration)
         return label(self, Shot(self, camera, time, duration, size), terrain)
 
     def save(self, path: PathLike, **options: Any) -> None:
         """Write the take in the format that the suffix names. A failed write leaves an old file whole."""
         from .io.takes import save
 
+        _check_seconds(time=options.get("time"), duration=options.get("duration"))
         save(self, path, **options)
 
     @staticmethod
@@ -245,9 +249,17 @@ class Take:
         check_target(path, rows=rows, joints=joints)
 
 
+def _check_seconds(**options: float | None) -> None:
+    for name, value in options.items():
+        if value is not None:
+            checks.number(name, value, unit="seconds")
+
+
 def find_agents(ids: Ids, wanted: Iterable[int | str]) -> Ids:
     """The `wanted` among some distinct ids. By name, so that an id typed as text finds a numbered agent."""
     known = {str(name): name for name in ids.tolist()}
+    if not (np.isscalar(wanted) or np.iterable(wanted)):
+        raise ValueError(f"agents is {wanted!r}; give a list of ids")
     names = [str(name) for name in ([wanted] if np.isscalar(wanted) else wanted)]
     for name in names:
         if name not in known:

@@ -174,3 +174,19 @@ def test_a_restart_is_counted_and_is_not_slide(take):
     report = replace(still, positions=still.positions + 5 * late).report()
     assert (report.restarts, report.slide, report.deviation) == (3, None, None)
     assert replace(still, starts=take.time == 12.5).report().restarts == 3
+
+
+@pytest.mark.parametrize(
+    "options", [{"start": "1"}, {"end": "20"}, {"start": [1, 2]}, {"end": np.nan}, {"agents": object()}]
+)
+def test_a_selection_of_the_wrong_type_is_refused(take, options):
+    with pytest.raises(ValueError, match=f"^{next(iter(options))} "):
+        take.select(**options)
+
+
+@pytest.mark.parametrize("name", ["time", "duration"])
+def test_the_seconds_of_a_shot_must_be_numbers(take, tmp_path, name):
+    with pytest.raises(ValueError, match=f"^{name} must be"):
+        take.keypoints(**{name: "1"})
+    with pytest.raises(ValueError, match=f"^{name} must be"):
+        take.save(tmp_path / "a.json", **{name: "1"})
