@@ -152,3 +152,10 @@ def test_the_first_formats_open_however_they_were_saved(tmp_path, saved):
     people.step(3)
     assert people.describe(0)["state"] == "tiptoe"
     assert people.describe(0)["speed"] == pytest.approx(0.6)
+
+
+@pytest.mark.parametrize("kind", [crowd.Graph, crowd.Tuning])
+@pytest.mark.parametrize("given", [Path("my.toml"), "my.toml", "settings/mine", b"", None])
+def test_a_file_in_place_of_text_points_to_load(kind, given):
+    with pytest.raises(ValueError, match=rf"crowd\.{kind.__name__}\.load"):
+        kind(given)

@@ -35,6 +35,14 @@ def read_text(path: PathLike) -> str:
         return raw.decode("cp1252", errors="replace")
 
 
+def check_text(text: object, owner: str) -> None:
+    """Refuse a file's name, or anything else, where a class takes the TOML itself."""
+    if not isinstance(text, str) or re.fullmatch(r"[^\n=#]*(\.toml|[/\\][\w.-]+)", text, re.IGNORECASE):
+        raise ValueError(
+            f"{owner}() takes TOML as text, not {text!r:.200}; to read a file, use crowd.{owner}.load(path)"
+        )
+
+
 def _lines(text: str) -> dict[Place, int]:
     """Where tables and keys begin. tomllib keeps no places, and has checked the syntax already."""
     found: dict[Place, int] = {}

@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from ..files import PathLike
-from .document import Node, read_text, suggest
+from .document import Node, check_text, read_text, suggest
 from .guards import Vocabulary
 from .machine import Leaf, body_machine, overlay_machine, with_choices
 
@@ -35,7 +35,7 @@ class Additive(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Graph:
-    """`Graph()` is the built-in graph. Text or a file adds to it, unless it says `extends = false`."""
+    """`Graph()` is the built-in graph. Text, or a file by `load`, adds to it unless `extends = false`."""
 
     text: str = ""
     source: str = field(default="the graph", compare=False)
@@ -51,6 +51,7 @@ class Graph:
     searches: dict[int, list[int]] = field(init=False, compare=False)  # state -> those that play its clips
 
     def __post_init__(self) -> None:
+        check_text(self.text, "Graph")
         own = Node.parse(self.text, self.source)
         roots = [own.only(*_SECTIONS)]
         if own.get("extends", True).flag():

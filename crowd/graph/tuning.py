@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..files import PathLike
-from .document import Node, read_text
+from .document import Node, check_text, read_text
 
 GAITS = ("walk", "run", "sprint")
 # The name and range of each curve's input, and of its output.
@@ -54,7 +54,7 @@ class Model(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Tuning:
-    """`Tuning()` is the built-in tuning. Text or a file changes only the values that it names."""
+    """`Tuning()` is the built-in tuning. Text, or a file by `load`, changes only the values it names."""
 
     text: str = ""
     source: str = field(default="the tuning", compare=False)
@@ -64,6 +64,7 @@ class Tuning:
     settings: dict[str, float] = field(init=False, compare=False)  # angles in radians, without their _deg
 
     def __post_init__(self) -> None:
+        check_text(self.text, "Tuning")
         root = Node.parse(self.text, self.source).only("format_version", "movement", *_CURVES, *_SETTINGS)
         root.value = _merged(
             _merged(_built_in(), Node.parse(self.base, "the character's tuning").value), root.value
