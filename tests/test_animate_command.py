@@ -84,3 +84,16 @@ def test_bad_options_get_a_message_and_write_nothing(run, tmp_path, words, messa
     status, printed = run(words)
     assert status == 1 and message in printed
     assert [file.name for file in tmp_path.iterdir()] == ["walks.csv"]
+
+
+@pytest.mark.parametrize("source", ["take.npz", "parts"])
+def test_a_take_is_described_and_converted(run, tmp_path, capsys, source):
+    run(f"-o {source}")
+    assert main(["inspect", source]) == 0 and "at 30 per second" in capsys.readouterr().out
+    assert main(["animate", source, *["-o", "x.glb", "-o", "x.npz", "--agents", "3-5", "--end", "11"]]) == 0
+    assert same_bits(crowd.Take.load("x.npz"), crowd.Take.load(source).select(agents=[3, 4, 5], end=11))
+    assert (tmp_path / "x.glb").read_bytes()[:4] == b"glTF"
+    assert main(["animate", source, "-o", "y.glb", "--rate", "30"]) == 1
+    assert "--rate is for trajectories" in capsys.readouterr().err
+    with pytest.raises(ValueError, match=r"Take\.load"):
+        crowd.read_trajectories("x.npz")

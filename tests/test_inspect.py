@@ -1,4 +1,5 @@
 import re
+from importlib import metadata
 
 import pytest
 from bodies import gait, humanoid, names_in
@@ -56,3 +57,8 @@ def test_refusals_have_no_traceback(inspect, tmp_path):
         assert status == 1
         assert text.startswith("crowd: ")
         assert message in text
+
+
+def test_the_version_is_the_package_s(capsys):
+    assert main(["--version"]) == 0
+    assert capsys.readouterr().out.strip() == metadata.version("crowdgait") != "0.0.0"

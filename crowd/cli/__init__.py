@@ -4,7 +4,7 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib import import_module
+from importlib import import_module, metadata
 
 from cyclopts import App
 
@@ -13,7 +13,12 @@ COMMANDS: tuple[str, ...] = ("demo", "animate", "view", "serve", "inspect", "bui
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status. Bad input is reported without a traceback."""
-    app = App(name="crowd", help="Batched crowd animation.", result_action="return_value")
+    app = App(
+        name="crowd",
+        help="Batched crowd animation.",
+        version=lambda: metadata.version("crowdgait"),
+        result_action="return_value",
+    )
     for name in COMMANDS:
         app.command(getattr(import_module(f"{__name__}.{name}"), name))
     if isinstance(sys.stdout, io.TextIOWrapper):

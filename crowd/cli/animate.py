@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from .inspect import is_take
 from .picture import shot_options
 
 if TYPE_CHECKING:
-    from ..tracks import Tracks
+    from ..arrays import Ids
+    from ..take import Take
 
 _Reading = Parameter(group="Reading")
 _Choosing = Parameter(group="Choosing")
@@ -33,11 +35,11 @@ def animate(
     agents: Annotated[str | None, _Choosing] = None,
     start: Annotated[float | None, _Choosing] = None,
     end: Annotated[float | None, _Choosing] = None,
-    rate: Annotated[float, _Motion] = 30,
+    rate: Annotated[float | None, _Motion] = None,
     character: Annotated[Path | None, _Motion] = None,
     graph: Annotated[Path | None, _Motion] = None,
     tuning: Annotated[Path | None, _Motion] = None,
-    seed: Annotated[int, _Motion] = 0,
+    seed: Annotated[int | None, _Motion] = None,
     eye: Annotated[str | None, _Pictures] = None,
     at: Annotated[str | None, _Pictures] = None,
     fov_deg: Annotated[float | None, _Pictures] = None,
@@ -51,7 +53,7 @@ def animate(
     Parameters
     ----------
     file
-        Trajectories of an experiment or a simulation.
+        Trajectories of an experiment or a simulation; or a take or its parts, to convert.
     output
         A take (.npz, .glb, .usdc, .bvh), keypoints (.json), a picture (.png, .gif, .mp4), or a folder for
         parts (no suffix), which can be resumed. Repeat it for several.
@@ -72,7 +74,7 @@ def animate(
     end
         Up to this time.
     rate
-        Frames per second of the take.
+        Frames per second of the take, 30 by default.
     character
         A rig or a saved character, in place of the built-in human.
     graph
@@ -122,10 +124,27 @@ def animate(
     if (shot and not suffixes & {*_PICTURES, ".json"}) or (color and not suffixes & {*_PICTURES}):
         raise ValueError("the options of a picture need one to be written; add an output such as -o take.png")
 
+    if is_take(file):
+        baking = {
+            "--unit": unit, "--fps": fps, "--columns": columns, "--geometry": geometry,
+            "--z-is-floor": z_is_floor or None, "--rate": rate, "--character": character, "--graph": graph,
+            "--tuning": tuning, "--seed": seed, "--cluster": cluster, "a folder as output": parts,
+        }  # fmt: skip
+        for name in (name for name, value in baking.items() if value is not None):
+            raise ValueError(f"{name} is for trajectories, and {file} holds a take; leave it out")
+        take = crowd.Take.load(file)
+        take = take.select(agents=_agents(agents, take.agents), start=start, end=end)
+        for path in files:
+            crowd.Take.check_target(path, rows=len(take), joints=len(take.skeleton.names))
+        for path in files:
+            _save(take, path, shot, color)
+            print(f"wrote {path}")
+        return
+
     tracks = crowd.read_trajectories(file, unit=unit, fps=fps, columns=columns, geometry=geometry)
     job = plan(
-        tracks, rate=rate, agents=None if agents is None else _agents(agents, tracks), start=start, end=end,
-        z_is_floor=z_is_floor, character=character, graph=graph, tuning=tuning, seed=seed,
+        tracks, rate=30 if rate is None else rate, agents=_agents(agents, tracks.ids), start=start, end=end,
+        z_is_floor=z_is_floor, character=character, graph=graph, tuning=tuning, seed=seed or 0,
         targets=files,
     )  # fmt: skip
     if not files:
@@ -137,28 +156,32 @@ def animate(
     take = carry_out(job, home, parts, cluster=cluster, threads=threads, progress=True)
     print(take.report())
     for path in output:
-        options: dict[str, Any] = {}
-        if path.suffix.lower() in (*_PICTURES, ".json"):
-            options = shot | {"terrain": job.options.get("terrain")}
-        if path.suffix.lower() in _PICTURES:
-            options |= {"color": color or "id", "progress": True}
         if path in files and path != home:
-            take.save(path, **options)
+            _save(take, path, shot | {"terrain": job.options.get("terrain")}, color)
         print(f"wrote {path}")
     if parts is not None and not folders:
         shutil.rmtree(parts)
 
 
-def _agents(text: str, tracks: "Tracks") -> list[int | str]:
-    """A range stands for the numbered agents that are in it."""
+def _save(take: "Take", path: Path, shot: dict[str, Any], color: str | None) -> None:
+    options = shot if path.suffix.lower() in (*_PICTURES, ".json") else {}
+    if path.suffix.lower() in _PICTURES:
+        options = options | {"color": color or "id", "progress": True}
+    take.save(path, **options)
+
+
+def _agents(text: str | None, ids: "Ids") -> list[int | str] | None:
+    """A range stands for the numbered agents that are in it. The `ids` are sorted."""
     import numpy as np
 
+    if text is None:
+        return None
     chosen: list[int | str] = []
     for name in (name.strip() for name in text.split(",") if name.strip()):
         inside = []
-        if tracks.ids.dtype.kind == "i" and (ends := re.fullmatch(r"(\d{1,18})\s*-\s*(\d{1,18})", name)):
-            rows = slice(*tracks.ids.searchsorted([int(ends[1]), int(ends[2]) + 1]))
-            inside = np.unique(tracks.ids[rows]).tolist()
+        if ids.dtype.kind == "i" and (ends := re.fullmatch(r"(\d{1,18})\s*-\s*(\d{1,18})", name)):
+            rows = slice(*ids.searchsorted([int(ends[1]), int(ends[2]) + 1]))
+            inside = np.unique(ids[rows]).tolist()
         chosen += inside or [name]
     if not chosen:
         raise ValueError(f"--agents is {text!r}; give ids, as in 3,7,20-29")

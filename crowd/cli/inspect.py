@@ -21,7 +21,7 @@ def inspect(
     Parameters
     ----------
     file
-        BVH, glTF or FBX, or a folder of them; a saved character; trajectories; or a take.
+        BVH, glTF or FBX, or a folder of them; a saved character; trajectories; or a take or its parts.
     overrides
         For a rig: a TOML file that corrects its roles, units or axes.
     unit
@@ -60,19 +60,31 @@ def inspect(
             print(summarise(read_trajectories(file, unit=unit, fps=fps, columns=columns, geometry=geometry)))
 
 
+def is_take(file: Path) -> bool:
+    """An `.npz` under any name, or a folder of parts."""
+    if file.is_dir():
+        manifest = file / "manifest.json"  # a folder of clips may have one of another kind
+        return any(file.glob("part-*.npz")) or (manifest.is_file() and b'"part-' in manifest.read_bytes())
+    if not file.is_file() or file.suffix.lower() == ".character":
+        return False
+    with file.open("rb") as stream:
+        start = stream.read(96)
+    return file.suffix.lower() == ".npz" or (start.startswith(b"PK\3\4") and b".npy" in start)
+
+
 def _kind(file: Path) -> str:
     from ..io.animation import SUFFIXES, leading_text
 
     if not file.exists():
         raise FileNotFoundError(f"there is no file {file}; check the name and the folder")
+    if is_take(file):
+        return "a take"
     if file.is_dir() or file.suffix.lower() in SUFFIXES:
         return "a rig"
     if file.suffix.lower() == ".character":
         return "a character"
     with file.open("rb") as stream:
         start = stream.read(256)
-    if (start.startswith(b"PK\3\4") and not file.suffix) or file.suffix.lower() == ".npz":
-        return "a take"
     return "a rig" if leading_text(start).upper().startswith(_RIG_STARTS) else "trajectories"
 
 
