@@ -10,7 +10,7 @@ from . import checks
 from .arrays import Bools, Floats, Ids, Integers
 
 SHORTEST_GAP = 1.0  # s: a tracker that loses someone for less than this is bridged
-SPARSEST = 2.0  # s: a longer interval counts as usual only for an id that has three or more
+SPARSEST = 2.0  # s: a longer interval counts as usual only if its id has three intervals, or two alike
 TOP_SPEED = 12.0  # m/s: nobody on foot is faster
 SURGE = 3.0  # m/s that a sample may add to the speed of its neighbours
 HOP = 0.75  # m on top of either, for tracking glitches and simulators that change lanes in one step
@@ -132,7 +132,8 @@ class Tracks:
         for first, stop in zip(self.ids.searchsorted(ids), self.ids.searchsorted(ids, "right"), strict=True):
             here, there = slice(first, stop - 1), slice(first + 1, stop)
             own = np.sort((self.times[there] - self.times[here])[self._on_foot(here, there)])
-            usual = min(own[(len(own) - 1) * 9 // 10], SPARSEST if len(own) < 3 else np.inf)
+            habit = len(own) > 2 or (len(own) == 2 and own[1] < 1.1 * own[0])
+            usual = min(own[(len(own) - 1) * 9 // 10], np.inf if habit else SPARSEST)
             longest[max(first - low, 0) : stop - low] = max(SHORTEST_GAP, 2.5 * usual)
         return longest
 

@@ -107,9 +107,10 @@ def test_each_id_has_its_own_usual_interval(monkeypatch, piece):
     monkeypatch.setattr("crowd.tracks._PIECE", piece)
     dense, jitter = np.arange(2000) / 25, np.random.default_rng(0).uniform(-0.03, 0.03, 20)
     clocks = [dense + 2 * (dense > 40), 1.2 * np.arange(20), np.arange(20) + jitter, [0, 1.2], [0, 60]]
+    clocks += [[0, 10, 20], [0, 30, 90]]
     alone = [lengths(Tracks(np.zeros(len(times), int), times, line(times))) for times in clocks]
-    assert alone == [[1001, 999], [20], [20], [2], [1, 1]]
-    ids, times = np.repeat(range(5), list(map(len, clocks))), np.concatenate(clocks)
+    assert alone == [[1001, 999], [20], [20], [2], [1, 1], [3], [1, 1, 1]]
+    ids, times = np.repeat(range(len(clocks)), list(map(len, clocks))), np.concatenate(clocks)
     assert lengths(Tracks(ids, times, line(times))) == [count for own in alone for count in own]
 
 
