@@ -40,6 +40,30 @@ def test_speed_direction_and_contacts(speed, period, duty, in_place):
     assert (analysis.contacts != contacts).mean() < 0.1  # a frame or two at each end of a stance
 
 
+@pytest.mark.parametrize(("speed", "period", "duty"), GAITS)
+@pytest.mark.parametrize("cycles", [2.3, 3.6])
+def test_a_clip_in_place_need_not_loop(speed, period, duty, cycles):
+    motion = gait(speed, period, duty, cycles=cycles, start=0.2)[0]
+    analysis, cycle = analyse(HUMAN, motion), find_cycle(HUMAN, motion)
+    assert (analysis.loops, analysis.in_place) == (False, True)
+    assert cycle.velocity == pytest.approx([speed, 0], abs=0.06 * abs(speed))
+    assert slip(HUMAN, cycle.travelling, cycle.contacts) < 1e-3
+
+
+def test_one_step_on_the_spot_is_no_travel():
+    assert not analyse(HUMAN, gait(cycles=0.6)[0]).in_place
+
+
+def test_root_motion_keeps_its_speed_and_the_contacts_of_the_clip_in_place():
+    phase = np.linspace(0, 1, 61)
+    keyed = gait()[0].sampled(60 * (phase + 0.05 * np.sin(4 * np.pi * phase)))  # Its feet go unevenly.
+    carried = keyed.moved(keyed.times[:, None] * [1.1, 0, 0])
+    assert np.array_equal(analyse(HUMAN, carried).contacts, analyse(HUMAN, keyed).contacts)
+    cycle = find_cycle(HUMAN, carried)
+    assert cycle.speed == pytest.approx(1.1)
+    assert slip(HUMAN, cycle.travelling, cycle.contacts) < 1e-3
+
+
 def test_standing_is_no_gait():
     analysis = analyse(HUMAN, STANDING)
     assert (analysis.speed, analysis.loops, analysis.contacts.all()) == (0, True, True)

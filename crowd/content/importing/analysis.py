@@ -51,11 +51,26 @@ def analyse(skeleton: Skeleton, motion: Motion) -> Analysis:
     heights = feet[..., 2] - skeleton.rest[points, 2]
     travel = motion.pelvis[:, :2] - motion.pelvis[0, :2]
     treadmill: Floats = np.zeros(2)
-    if loops and np.linalg.norm(travel[-1]) < 0.15 * length and np.abs(travel).max() < 0.6 * length:
-        treadmill = _treadmill(feet, speeds, heights, length)
+    carried: Floats = np.zeros(2)  # m/s: the root motion of a loop, without which it is a clip in place
+    if loops and np.linalg.norm(travel[-1]) >= 0.15 * length:
+        carried = travel[-1] / motion.duration
+    moved = motion.times[:, None] * carried
+    ground: Floats = np.zeros(2)
+    if np.abs(travel - moved).max() < 0.6 * length:
+        ground = _treadmill(feet[..., :2] - moved[:, None, None], speeds - carried, heights, length)
+    if carried.any():
+        ground = ground * (unit(ground) @ unit(carried) > 0.8)
+    elif loops or _keeps_going(motion, feet, ground, yaw, length):
+        treadmill = ground
+    else:
+        ground = np.zeros(2)
     pelvis_velocity = _velocities(motion.pelvis, motion.frame_time, loops) + np.append(treadmill, 0.0)
     pace = np.linalg.norm(pelvis_velocity[:, :2], axis=1)
-    contacts = _steadied(_down(speeds, heights, pace, treadmill, length), motion.frame_time, loops)
+    down = _down(speeds - carried * ground.any(), heights, pace, ground, length)
+    if treadmill.any() and not loops:  # It may be a recording with its travel taken out.
+        recorded = _down(speeds + treadmill, heights, pace, np.zeros(2), length)
+        down = recorded if recorded.sum() > 0.6 * down.sum() else down
+    contacts = _steadied(down, motion.frame_time, loops)
     # A game clip is authored facing ahead, however its pelvis is twisted.
     facing = np.zeros_like(yaw) if loops and np.cos(yaw).mean() > 0.2 else yaw
     velocity = rotate(about(2, -facing), pelvis_velocity)[: len(yaw) - loops, :2].mean(axis=0)
@@ -108,6 +123,16 @@ def _treadmill(feet: Floats, speeds: Floats, heights: Floats, length: float) -> 
     sweeps = np.ptp(feet[:, :, 0, :2] @ direction, axis=0)
     walks = sweeps.min() > max(0.15 * length, 0.45 * sweeps.max())
     return -ground if walks and np.linalg.norm(ground) > 0.03 * np.sqrt(GRAVITY * length) else np.zeros(2)
+
+
+def _keeps_going(motion: Motion, feet: Floats, ground: Floats, yaw: Floats, length: float) -> bool:
+    """Whether a clip that does not loop has whole strides, unlike a dodge, a turn or a get-up."""
+    along = feet[:, :, 0, :2] @ unit(ground)
+    ahead = along[:, 0] - along[:, 1]
+    sides = np.sign(ahead - ahead.mean())[np.abs(ahead - ahead.mean()) > 0.3 * np.ptp(ahead)]
+    steps = np.count_nonzero(np.diff(sides))
+    steady = np.ptp(yaw) < 1 and np.ptp(motion.pelvis[:, 2]) < 0.3 * length
+    return bool(steps >= 2 and steady and np.linalg.norm(ground) * motion.duration > length)
 
 
 def _down(speeds: Floats, heights: Floats, pace: Floats, treadmill: Floats, length: float) -> Bools:

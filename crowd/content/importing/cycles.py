@@ -97,7 +97,7 @@ def find_cycle(skeleton: Skeleton, motion: Motion, analysis: Analysis | None = N
     if down.all(axis=0).any():
         return None
     cycle = _evened(_from_left_touchdown(Cycle(stride, mean_velocity[:2], down, flaw(best))))
-    return _planted(skeleton, cycle, fit_speed=analysis.in_place)
+    return _planted(skeleton, cycle, fit_speed=analysis.in_place, shorten=analysis.loops or analysis.in_place)
 
 
 def close(motion: Motion) -> Motion:
@@ -129,21 +129,22 @@ def retarget_cycle(cycle: Cycle, source: Skeleton, target: Skeleton, *, arm_spre
     scale = leg_length(target) / leg_length(source)
     motion = retarget(cycle.motion, source, target, arm_spread=arm_spread)
     moved = replace(cycle, motion=motion, velocity=cycle.velocity * scale)
-    return _planted(target, moved, fit_speed=False).hurried(scale**-0.5)
+    return _planted(target, moved).hurried(scale**-0.5)
 
 
-def _planted(skeleton: Skeleton, cycle: Cycle, *, fit_speed: bool) -> Cycle:
+def _planted(skeleton: Skeleton, cycle: Cycle, *, fit_speed: bool = False, shorten: bool = False) -> Cycle:
     """A runner's stance loses the frames in which its leg cannot reach the ground."""
     velocity, points = np.append(cycle.velocity, 0.0), leg_joints(skeleton)[:, 2:]
-    motion, fitted = plant(skeleton, cycle.motion, velocity, cycle.contacts, fit_speed=fit_speed)
+    motion, fitted = plant(
+        skeleton, cycle.motion, velocity, cycle.contacts, fit_speed=fit_speed, shorten=shorten
+    )
     heights = skeleton.to_world(motion.rotations, motion.pelvis)[0][:, points, 2] - skeleton.rest[points, 2]
     reached = cycle.contacts & (heights.min(axis=2) < 0.02 * leg_length(skeleton))
     if not cycle.contacts.any(axis=1).all() and reached.any(axis=0).all():
         shorter = _one_stance_each(reached)
         if shorter.sum() < cycle.contacts.sum():
-            return _planted(
-                skeleton, _from_left_touchdown(replace(cycle, contacts=shorter)), fit_speed=fit_speed
-            )
+            cycle = _from_left_touchdown(replace(cycle, contacts=shorter))
+            return _planted(skeleton, cycle, fit_speed=fit_speed, shorten=shorten)
     return replace(cycle, motion=replace(motion, rotations=continuous(motion.rotations)), velocity=fitted[:2])
 
 

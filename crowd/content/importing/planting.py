@@ -14,12 +14,12 @@ _STRAIGHTEST = 0.996  # of a leg's length: a knee that straightens further to re
 
 
 def plant(
-    skeleton: Skeleton, stride: Motion, velocity: Floats, contacts: Bools, *, fit_speed: bool
+    skeleton: Skeleton, stride: Motion, velocity: Floats, contacts: Bools, *, fit_speed: bool, shorten: bool
 ) -> tuple[Motion, Floats]:
     """The in-place `stride` without slip, and its velocity (3,): with `fit_speed`, the one of least change.
 
     Each leg has one stretch of `contacts`. The foot's lower point is held still and on the floor through it,
-    and the correction fades across the swing.
+    and the correction fades across the swing. With `shorten`, the stride may take less time.
     """
     legs, length = leg_joints(skeleton), leg_length(skeleton)
     feet = skeleton.to_world(stride.rotations, stride.pelvis)[0][:, legs[:, 2:]]
@@ -36,7 +36,7 @@ def plant(
         velocity = velocity * np.clip(fit, 0.6, 1.5)
 
     # A keyed walk may stride further than its legs can hold the ground. It gets shorter, quicker steps.
-    for share in np.linspace(1, 0.7, 7) if fit_speed and contacts.any(axis=1).all() else (1.0,):
+    for share in np.linspace(1, 0.7, 7) if shorten and contacts.any(axis=1).all() else (1.0,):
         slips = steps + share * velocity * stride.frame_time
         ankles = feet[:, :, 0] + _offsets(slips, heights.min(axis=2), contacts, length)
         short = shortfall(skeleton, stride, ankles, _STRAIGHTEST)[:-1]
