@@ -1,5 +1,7 @@
 """Roles, axes, units and overrides."""
 
+import re
+from dataclasses import replace
 from itertools import permutations, product
 
 import numpy as np
@@ -8,8 +10,12 @@ from bodies import CONVENTIONS, HUMAN, gait, humanoid, library_of, loaded, names
 from rigs import arm
 from scipy.spatial import KDTree
 
+from crowd import Character
 from crowd.content.human.body import human_skin
-from crowd.content.importing.overrides import read_overrides
+from crowd.content.importing.analysis import analyse
+from crowd.content.importing.description import describe_sources
+from crowd.content.importing.overrides import Overrides, read_overrides
+from crowd.content.importing.rig import import_rig
 from crowd.content.importing.seat import find_seat
 from crowd.content.quaternions import rotate
 from crowd.io.animation import read_animation
@@ -77,6 +83,42 @@ def test_every_up_axis_and_facing(load):
         assert error_of(load(names_in("mixamo"), axes=axes)) < 2e-3, axes
 
 
+@pytest.mark.parametrize("toes", [True, False])
+@pytest.mark.parametrize("fault", ["mirrored", "all names", "names of legs", "names of arms"])
+def test_sides_are_told_by_the_body(tmp_path, fault, toes):
+    def twin(role):
+        return role.replace("left", "right") if "left" in role else role.replace("right", "left")
+
+    right = {role: name for role, name in names_in("mixamo").items() if toes or "toe" not in role}
+    legs = [role for role in right if role.endswith(("hip", "knee", "ankle", "toe"))]
+    wrong = {"all names": right, "names of legs": legs, "names of arms": right.keys() - legs}.get(fault, ())
+    names = {role: right[twin(role) if role in wrong else role] for role in right}
+    gltf = humanoid(names, clips={"walk": WALK})
+    if fault == "mirrored":
+        nodes = gltf.json["nodes"]
+        nodes.append({"name": "Mirror", "children": [0, len(nodes) - 1], "scale": [-1, 1, 1]})
+        names = {role: names[twin(role)] for role in names}
+    library = library_of(gltf.save(tmp_path / "hero.glb"))
+    assert (library.rig.facing, library.rig.swapped) == ("+z", True)
+    assert names.items() <= roles_of(library).items()
+    assert analyse(library.rig.skeleton, library.motion("walk")).velocity == pytest.approx([1, 0], abs=0.06)
+
+
+def test_inspect_notes_swapped_sides_and_a_given_facing_decides_them(tmp_path):
+    sources = [read_animation(humanoid(names_in("unreal")).save(tmp_path / "hero.glb"))]
+    assert "swapped" not in describe_sources(sources, Overrides())
+    assert re.search(
+        r"(?s)sides +swapped.*left_hip +thigh_r", describe_sources(sources, Overrides(facing="-z"))
+    )
+
+
+def test_a_mirrored_animal_faces_its_front_legs(shared):
+    fox = read_animation(shared / "data/gltf/khronos/Fox.glb")
+    scale = np.where(fox.parents[:, None] < 0, [-1, 1, 1], 1) * fox.rest["scale"]
+    rig = import_rig(replace(fox, rest={**fox.rest, "scale": scale}))
+    assert (rig.facing, rig.swapped) == ("+z", True)
+
+
 @pytest.mark.parametrize(("unit", "name"), [(1, "m"), (0.01, "cm"), (0.001, "mm"), (0.0254, "in")])
 def test_units(load, unit, name):
     library = load(names_in("mixamo"), unit=unit)
@@ -107,7 +149,9 @@ def test_control_and_twist_bones_take_no_role(load):
     ids=["feet on the root", "as 3ds Max hangs limbs"],
 )
 def test_unusual_hierarchies(load, parents):
-    library = load(names_in("3ds max"), extra={"Root": (None, "pelvis", (0, 0, -0.98))}, parents=parents)
+    shape = {"extra": {"Root": (None, "pelvis", (0, 0, -0.98))}, "parents": parents}
+    library = load(names_in("3ds max"), **shape)
+    assert roles_of(load(names_in("3ds max"), {"roles": names_in("3ds max")}, **shape)) == names_in("3ds max")
     skeleton = library.rig.skeleton
     assert skeleton.parents[skeleton.roles["left_ankle"]] == skeleton.roles["left_knee"]
     # A bone that carries the legs cannot be the waist, which upper-body layers turn.
@@ -185,6 +229,11 @@ def test_overrides_win(load, tmp_path):
         ('[roles]\nleft_foot = "foot_l"', "no role 'left_foot'"),
         ('[roles]\nleft_ankle = "fot_l"', "did you mean 'foot_l'"),
         ('[roles]\nleft_knee = "thigh_l"\nleft_hip = "calf_l"', "left_knee .* is above left_hip"),
+        ('[roles]\nleft_knee = "head"', "left_knee cannot be 'head', which hangs on"),
+        ('[roles]\nleft_ankle = "foot_r"', "left_ankle cannot be 'foot_r'"),
+        ('[roles]\nleft_hip = "head"', "left_hip cannot be 'head'"),
+        ('[roles]\nleft_elbow = "spine_02"', "left_elbow cannot be 'spine_02', which carries"),
+        ('[roles]\nhead = "ball_l"', "head cannot be 'ball_l'"),
         ('[clips]\nwalk_forward = "wlak"', "did you mean 'walk'"),
     ],
 )
@@ -203,6 +252,46 @@ def test_a_folder_is_one_rig_with_all_its_clips(tmp_path):
     library = library_of(tmp_path)
     assert list(library.clips) == ["stroll", "walk"]
     assert error_of(library, [role for role in HUMAN.names if role.endswith(("knee", "toe", "head"))]) < 3e-3
+
+
+@pytest.mark.parametrize(
+    ("stem", "clip", "name"),
+    [
+        ("Idle", "mixamo.com", "Idle"),
+        ("Idle", "Knight", "Idle"),
+        ("Wave", "Armature|Take 001", "Wave"),
+        ("Idle", "Walk", "Walk"),
+        ("export", "Wave", "Wave"),
+    ],
+)
+def test_a_clip_whose_name_says_nothing_has_its_files(tmp_path, stem, clip, name):
+    humanoid(names_in("mixamo")).save(tmp_path / "A hero.glb")
+    humanoid(names_in("mixamo"), clips={clip: WALK}).save(tmp_path / f"{stem}.glb")
+    assert list(library_of(tmp_path).clips) == [name]
+    assert list(library_of(tmp_path, clips={"wave": clip}).clips) == [clip]
+
+
+def test_a_folder_of_two_kinds_of_body_names_them(shared, tmp_path):
+    humanoid(names_in("mixamo")).save(tmp_path / "a.glb")
+    (tmp_path / "b.glb").write_bytes((shared / "data/gltf/khronos/Fox.glb").read_bytes())
+    with pytest.raises(ValueError, match=r"a\.glb has 2 legs and .*b\.glb has 4.*folder of its own"):
+        library_of(tmp_path)
+
+
+@pytest.mark.parametrize("frame_time", ["8.333", "120", "1e-09"])
+def test_a_frame_time_that_is_not_in_seconds(shared, tmp_path, frame_time):
+    text = (shared / "data/bvh/cmu/02_01.bvh").read_text()
+    (tmp_path / "a.bvh").write_text(re.sub("Frame Time:.*", f"Frame Time: {frame_time}", text))
+    with pytest.raises(ValueError, match=rf"a\.bvh: its Frame Time is {frame_time}.*seconds per frame"):
+        Character.load(tmp_path / "a.bvh")
+
+
+def test_what_is_no_path_is_refused():
+    for call in (read_animation, Character.load, Character.human().save):
+        with pytest.raises(ValueError, match="path is None; give the path of"):
+            call(None)
+    with pytest.raises(ValueError, match=r"overrides is \{'unit': 'cm'\}; give the path of a TOML file"):
+        Character.load("hero.glb", overrides={"unit": "cm"})
 
 
 @pytest.mark.parametrize(

@@ -97,9 +97,10 @@ class Character:
     @staticmethod
     def load(path: PathLike, *, overrides: PathLike | None = None) -> "Character":
         """From a rig, a folder of clips, or a saved character. `overrides` corrects a rig's guesses."""
+        from ..io.animation.source import as_path
         from .saving import is_saved, read_character
 
-        if not is_saved(path):
+        if not is_saved(as_path(path, wanted="a rig, a folder of clips or a saved character")):
             from .importing.loading import import_character
 
             return import_character(path, overrides)[0]
@@ -111,6 +112,7 @@ class Character:
 
     def save(self, path: PathLike) -> None:
         """Write one `.character` file, which loads much faster than a rig."""
+        from ..io.animation.source import as_path
         from .saving import write_character
 
-        write_character(self, path)
+        write_character(self, as_path(path))

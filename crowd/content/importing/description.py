@@ -38,6 +38,9 @@ def describe_sources(sources: list[Animation], overrides: Overrides) -> str:
     lines["kept"] = f"{len(skeleton.names)} joints, on {len(leg_joints(skeleton))} legs"
     lines["units"] = f"{rig.unit_name} ({rig.unit:.4g} m each), so the height is {skeleton.height:.2f} m"
     lines["up axis"], lines["facing"] = rig.up, rig.facing
+    if rig.swapped:
+        lines["sides"] = "swapped: joints named left are on the body's right, as in a mirrored file"
+    found = {role: skeleton.names[joint] for role, joint in skeleton.roles.items()}
     lines["mesh"] = "none" if rig.skin is None else f"{len(rig.skin.triangles):,} triangles"
     header = ["clip", "seconds", "speed m/s", "direction", "travel", "loops", "contacts (share of time down)"]
     rows = [_clip_row(library, name) for name in library.clips]

@@ -7,11 +7,12 @@ import numpy as np
 
 from ...files import PathLike
 from ...io.animation import SUFFIXES, Animation, read_animation
-from ...io.animation.source import unique
-from .motion import Motion
+from ...io.animation.source import as_path, unique
+from .motion import Motion, leg_joints
 from .overrides import Overrides, suggestion
 from .retarget import needed_arm_spread, retarget
 from .rig import Rig, import_rig
+from .titles import names_a_motion, says_nothing
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class Library:
 
 def read_sources(path: PathLike) -> list[Animation]:
     """A file, or the animation files of a folder by name, those with a skinned mesh first."""
-    if not Path(path).is_dir():
+    if not as_path(path).is_dir():
         return [read_animation(path)]
     files = [file for file in Path(path).iterdir() if file.suffix.lower() in SUFFIXES]
     if not (files := sorted(file for file in files if not file.name.startswith("."))):
@@ -51,16 +52,31 @@ def gather(sources: list[Animation], overrides: Overrides) -> Library:
     rigs = [
         import_rig(group[0], overrides if group is groups[0] else None, takes=group[1:]) for group in groups
     ]
+    legs = [len(leg_joints(rig.skeleton)) for rig in rigs]
+    for count, group in zip(legs, groups, strict=True):
+        if count != legs[0]:
+            raise ValueError(
+                f"{sources[0].path} has {legs[0]} legs and {group[0].path} has {count}, but a folder is one "
+                "character; give one of the files, or put each body in a folder of its own"
+            )
     found = [
         (rig, file, clip)
         for rig, group in zip(rigs, groups, strict=True)
         for file in group
         for clip in file.clips
     ]
-    # Some tools give every file's only clip the same name.
+    # Some tools give every file's only clip the same name, or one such as "mixamo.com".
     spelled = [clip for _, _, clip in found]
+
+    def misnamed(file: Animation, clip: str) -> bool:
+        if clip in overrides.ignore or clip in overrides.clips.values():
+            return False
+        if names_a_motion(file.path.stem):
+            return not names_a_motion(clip)
+        return len(sources) > 1 and says_nothing(clip)
+
     names = unique(
-        file.path.stem if spelled.count(clip) > 1 and len(file.clips) == 1 else clip
+        file.path.stem if len(file.clips) == 1 and (spelled.count(clip) > 1 or misnamed(file, clip)) else clip
         for _, file, clip in found
     )
     known = [*names, *sources[0].names]

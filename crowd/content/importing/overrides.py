@@ -4,11 +4,10 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Any
 
 from ...files import PathLike
-from ...io.animation.source import decode
+from ...io.animation.source import as_path, decode
 from .names import ROLES
 
 VERSION = 1
@@ -34,8 +33,9 @@ class Overrides:
 def read_overrides(path: PathLike | None) -> Overrides:
     if path is None:
         return Overrides()
+    file = as_path(path, "overrides", "a TOML file with the settings")
     try:
-        return _checked(tomllib.loads(decode(Path(path).read_bytes())))
+        return _checked(tomllib.loads(decode(file.read_bytes())))
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 

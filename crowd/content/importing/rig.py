@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,10 +15,11 @@ from ..skin import Skin
 from . import stance
 from .bones import Bones, find_bones
 from .motion import Motion, leg_joints
-from .names import VRM_ROLES
+from .names import ARM, LEG, LEGS, SIDES, TRUNK, VRM_ROLES
 from .overrides import Overrides, suggestion
 from .reach import reach
 from .roles import Roles, find_roles, missing_roles
+from .sides import sides_towards, true_sides
 from .skins import convert_skin, worn_meshes
 from .tree import build_tree
 
@@ -37,6 +39,7 @@ class Rig:
     up: str  # an axis of the file, such as "+y"
     facing: str
     derived: tuple[str, ...]  # roles whose joints the file lacks
+    swapped: bool  # whether joints that are named for one side serve the other
     nodes: Integers  # (joints,) the node that turns each joint
     bind: Floats  # (joints, 4) those nodes' rotations in the bind pose, in the engine's axes
     axes: Floats  # (3, 3) rows: the file's forward, left and up
@@ -47,6 +50,7 @@ class Rig:
 
         Only the pelvis keeps its translation. Where a file moves other joints, IK puts the ankles back.
         """
+        _check_frame_time(source, clip)
         if (duration := source.duration(clip)) > MAX_DURATION:
             raise ValueError(f"{source.path}: {clip!r} lasts {duration:g} s; cut it to {MAX_DURATION:g} s")
         # Exporters that count frames from 1 leave the first frame's time unkeyed.
@@ -84,10 +88,13 @@ def import_rig(
 ) -> Rig:
     """Metres, z up, facing +x and standing on z = 0. `takes` are more files with the same tree."""
     overrides = overrides or Overrides()
-    bones, roles = identify(source, overrides)
-    _check_legs(bones, roles, overrides)
-    meshes = worn_meshes(bones, roles, overrides.ignore)
+    bones, named = identify(source, overrides)
+    _check_given(bones, named, overrides)
+    _check_legs(bones, named, overrides)
+    meshes = worn_meshes(bones, named, overrides.ignore)
     poses = stance.sample_poses([] if meshes else [source, *takes], len(source.names))
+    clips = partial(stance.sample_poses, [source, *takes] if meshes else [], len(source.names))
+    roles = true_sides(bones, named, poses if len(poses) else bones.bind[None], clips)
     up = overrides.up or stance.up_axis(bones, roles, poses)
     upward = stance.axis_vector(up)
     bind = bones.bind if meshes else stance.standing_pose(bones, roles, poses, upward)
@@ -98,6 +105,8 @@ def import_rig(
     if overrides.facing or stance.axis_vector(facing) @ forward > 0.995:
         forward = stance.axis_vector(facing)
     axes = np.stack([forward, np.cross(upward, forward), upward])
+    if overrides.facing:
+        roles = sides_towards(axes[1], roles, bind)
 
     places = bind[:, :3, 3] @ axes.T
     floor, top = _extent(roles, places, [mesh.posed(bind) @ axes.T for mesh in meshes if mesh.skinned])
@@ -121,9 +130,18 @@ def import_rig(
     nodes = np.array([tree.follows[joint] for joint in tree.parents])
     turns = rotation_of(axes @ bind[nodes, :3, :3])
     origin = _clip_origin(bones, skeleton, nodes, poses, axes * unit, below * unit)
-    return Rig(
-        skeleton, skin, unit, unit_name, up, facing, tuple(derived.values()), nodes, turns, axes, origin
-    )
+    lacking, swapped = tuple(derived.values()), roles != named
+    return Rig(skeleton, skin, unit, unit_name, up, facing, lacking, swapped, nodes, turns, axes, origin)
+
+
+def _check_frame_time(source: Animation, clip: str) -> None:
+    """Some exporters write milliseconds, or frames per second."""
+    times = source.clips[clip][0].times if source.format == "BVH" and source.clips[clip] else np.empty(0)
+    if len(times) > 2 and not 1e-4 <= times[1] <= 1:
+        raise ValueError(
+            f"{source.path}: its Frame Time is {times[1]:g}, which is no recording's; "
+            "write the seconds per frame, such as 0.033333, not milliseconds or frames per second"
+        )
 
 
 def _without_padding(world: Floats) -> int:
@@ -149,6 +167,35 @@ def _check_legs(bones: Bones, roles: Roles, overrides: Overrides) -> None:
                     f"{path}: {role} ({names[node]!r}) and {role.replace(upper, lower)} are in one place; "
                     "name other joints under [roles] in an overrides file"
                 )
+
+
+def _check_given(bones: Bones, roles: Roles, overrides: Overrides) -> None:
+    for role, name in overrides.roles.items():
+        if fault := _misplaced(bones, roles, role):
+            raise ValueError(
+                f"{bones.source.path}: {role} cannot be {name!r}, which {fault}; "
+                "name another joint under [roles] in the overrides file"
+            )
+
+
+def _misplaced(bones: Bones, roles: Roles, role: str) -> str | None:
+    """Why its joint cannot have the role: it is in another part of the body."""
+    limbs = [[f"{leg}_{part}" for part in LEG] for leg in LEGS]
+    limbs += [[f"{side}_{part}" for part in ARM] for side in SIDES]
+    own = next((limb for limb in limbs if role in limb), list(TRUNK))
+    joint, line, names = roles[role], bones.line(roles[role]), bones.source.names
+    # A limb hangs on the trunk, and so do feet and hands that animators move by IK, but no higher up.
+    tops = [roles[top] for top in own[: own.index(role)] if top in roles]
+    stem = bones.line(tops[0]) if tops else [roles[part] for part in TRUNK if part in roles]
+    for other in (other for other in roles if other not in own):
+        if role not in TRUNK and joint in bones.line(roles[other]):
+            return f"carries {names[roles[other]]!r}, in another part of the body"
+        if roles[other] in line and other != "pelvis" and (other not in TRUNK or roles[other] not in stem):
+            return f"hangs on {names[roles[other]]!r}, in another part of the body"
+    knee = roles.get(own[1], joint)
+    if role.endswith("_hip") and joint not in bones.line(knee) and knee not in line:
+        return f"does not carry {own[1]} ({names[knee]!r})"
+    return None
 
 
 def _extent(roles: Roles, places: Floats, vertices: list[Floats]) -> tuple[float, float]:

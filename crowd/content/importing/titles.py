@@ -41,6 +41,7 @@ _USUAL = {word: usual for usual, words in _SYNONYMS.items() for word in words.sp
 # These say nothing that is not measured.
 _NEUTRAL = """action anim animation armature back backward backwards bwd com cycle forward forwards fwd in
 inplace layer left loop male female mixamo motion mm mf place right rm root side step strafe take"""
+_DEFAULTS = "all base clip default main new rig scene stack timeline track unnamed unreal untitled"
 # A clip that does one of these is no plain gait, even if it strides.
 _BUSY = """aim aiming attack block bow box carry climb crawl dance death dodge drunk fall fly hit holding hop
 injured jump kick land leap limp melee pistol pull punch push ranged rifle roll shoot swim sword throw"""
@@ -70,6 +71,16 @@ class Title:
             if self.words.issuperset(phrase.split()) and self.telling.issubset(phrase.split()):
                 return place
         return None
+
+
+def says_nothing(name: str) -> bool:
+    """Whether it is only an exporter's default, like "mixamo.com", "Take 001" or "Armature|Scene"."""
+    return titles([name])[name].telling.issubset(_DEFAULTS.split())
+
+
+def names_a_motion(name: str) -> bool:
+    title = titles([name])[name]
+    return title.busy or title.gait is not None or any(title.rank(use) is not None for use in PHRASES)
 
 
 def titles(names: list[str]) -> dict[str, Title]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ...files import PathLike
-from .source import MAX_BYTES, Animation
+from .source import MAX_BYTES, Animation, as_path
 
 __all__ = ["SUFFIXES", "Animation", "leading_text", "read_animation"]
 
@@ -15,7 +15,7 @@ def read_animation(path: PathLike) -> Animation:
 
     The content decides the format. FBX needs the `assimp` program.
     """
-    file = Path(path)
+    file = as_path(path)
     if file.is_dir():
         raise IsADirectoryError(f"{file} is a folder; give one of its {', '.join(SUFFIXES)} files")
     if not file.is_file():

@@ -1,6 +1,7 @@
 """What every animation format is read into: a tree of nodes, keyed channels and meshes."""
 
 import codecs
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -175,6 +176,13 @@ def unique(names: Iterable[str]) -> tuple[str, ...]:
         taken.add(spelled)
         result.append(spelled)
     return tuple(result)
+
+
+def as_path(path: object, name: str = "path", wanted: str = "a file") -> Path:
+    """Refuses what is not a file's name."""
+    if not isinstance(path, str | os.PathLike):
+        raise ValueError(f"{name} is {path!r:.60}; give the path of {wanted}")
+    return Path(path)
 
 
 def decode(data: bytes) -> str:
