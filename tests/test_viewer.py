@@ -270,11 +270,31 @@ def test_the_command_draws_scenes_takes_and_trajectories(tmp_path):
             assert image.size == (320, 180) and image.n_frames == frames
 
 
+def test_a_picked_agent_is_kept_or_its_absence_is_named(tmp_path):
+    need_opengl()
+    take = gliding([1] * 6 + [2] * 4)
+    with Viewer(take, pick=1, show=["debug"], **SMALL) as viewer:
+        with pytest.raises(ValueError, match=r"agent 1 is not there at 10 s.* 10\.2 s.* 10\.3 s"):
+            viewer.save(tmp_path / "a.png", time=10)
+        viewer.save(tmp_path / "a.png", time=10.3)
+        assert viewer.picked == 1
+
+
+def test_a_long_title_keeps_its_address():
+    need_opengl()
+    with Viewer(
+        gliding([1]), title=f"{'long ' * 9}at 127.0.0.1:47615", off_screen=True, panels=True
+    ) as viewer:
+        viewer.image()
+        assert viewer._session.hud.status.texts[0][2].endswith(" at 127.0.0.1:47615")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["plazza"], "did you mean 'plaza'"),
         (["lab", "--pick", "77"], "no agent has the id 77"),
+        ([str(Path(__file__).parent)], "lab --character"),
         (["lab", "--show", "debgu"], "did you mean 'debug'"),
         (["lab", "--chart", "sped"], "did you mean 'speed'"),
         (["lab", "--fps", "25"], "does not apply"),

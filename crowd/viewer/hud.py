@@ -31,7 +31,8 @@ class Hud:
 
     def show_status(self, title: str, text: str) -> int:
         """Returns the height at which the next panel may start."""
-        margin, title = cell_of(self._renderer)[0], title[:30]
+        margin = cell_of(self._renderer)[0]
+        title = title if len(title) <= 40 else f"{title[:14]}…{title[-25:]}"  # it may end in an address
         self.status.begin(max(min(len(title) + 2 + len(text), self._columns - _LEGEND), 1), 1)
         self.status.text(0, 0, title, ACCENT)
         self.status.text(len(title) + 2, 0, text)

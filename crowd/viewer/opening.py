@@ -16,6 +16,11 @@ _RIGS = (".glb", ".gltf", ".bvh", ".fbx", ".vrm", ".character")
 def check_source(name: PathLike) -> None:
     if str(name) not in SCENES and not Path(name).exists():
         raise FileNotFoundError(f"there is no file {name}; as a built-in scene, {suggest(str(name), SCENES)}")
+    if str(name) not in SCENES and Path(name).is_dir():
+        raise ValueError(
+            f"{name} is a folder; name a file in it, or to see its rig walk, use: "
+            f"crowd view lab --character {name}"
+        )
     if Path(name).suffix.lower() in _RIGS:
         raise ValueError(f"{name} is a rig; to see it walk, use: crowd view lab --character {name}")
 

@@ -73,6 +73,10 @@ class Session:
         return self._renderer.GetSize()
 
     @property
+    def pick_is_absent(self) -> bool:
+        return self.picked is not None and self._row() is None
+
+    @property
     def panels(self) -> list[Panel]:
         """The most needed first."""
         hud, inspector = self.hud, self.inspector
@@ -191,7 +195,7 @@ class Session:
     def prepare(self, *, repose: bool) -> None:
         """Set up everything for the next render. With `repose`, pose again whoever a still camera missed."""
         row = self._row()
-        if row is None and self.picked is not None:
+        if self.pick_is_absent:
             self.pilot = None
             self.pick(None)
         if row is not None and self.following:

@@ -76,7 +76,7 @@ class Viewer:
         opened = open_source(source) if isinstance(source, str | OsPath) else source
         if isinstance(opened, Take) and color in LIVE_COLORS:
             raise ValueError(f"a take holds no {color}; colour it by 'id', 'speed' or 'mesh'")
-        aimed = camera is not None
+        aimed, self._asked = camera is not None, None if pick is None else str(pick)
         if isinstance(opened, Scene):
             aimed = aimed or (pick is None and opened.camera is not None)
             title, camera = opened.title or title, camera or opened.camera
@@ -161,15 +161,23 @@ class Viewer:
         self._give_back()
 
     def seek(self, time: float) -> None:
-        """Go to a time of a scene or a take, in seconds."""
+        """Go to a time of a scene or a take, in seconds. While `pick` is picked, it has to be there then."""
         session = self._own_clock("seek")
-        if isinstance(session.player, Recording):
-            session.player.reel.frame_at(checks.number("time", time))
-        session.seek(
-            checks.number(
-                "time", time, low=session.player.start - 1, high=session.player.end + 3600, unit="s"
+        player, before, picked = session.player, session.player.time, session.picked
+        if isinstance(player, Recording):
+            player.reel.frame_at(checks.number("time", time))
+        session.seek(checks.number("time", time, low=player.start - 1, high=player.end + 3600, unit="s"))
+        if session.pick_is_absent and str(picked) == self._asked:
+            session.seek(before)
+            when = "at which it is"
+            if isinstance(player, Recording):
+                times = player.reel.take.time[player.reel.take.id == picked]
+                when = f"between its first, {times.min():g} s, and its last, {times.max():g} s"
+            raise ValueError(
+                f"the agent {picked} is not there at {time:g} s; give a time {when}, or pick another"
             )
-        )
+        if session.pick_is_absent and session.debug:
+            session.act("pick_next")
 
     def run(self) -> None:
         """Play until the window is closed."""
@@ -241,7 +249,8 @@ class Viewer:
             self.seek(time)
             for before in np.arange(lead, 0, -1 / 15):
                 session.seek(time - before)
-                session.prepare(repose=False)
+                if not session.pick_is_absent:
+                    session.prepare(repose=False)
             session.seek(time)
         rest = player.end - player.time
         wanted = duration or {".png": 0, ".gif": GIF_SECONDS, ".mp4": rest}[suffix]
