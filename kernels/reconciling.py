@@ -29,6 +29,7 @@ CLOSE = 0.002  # m, rad or cycles
 _AT = {name: first for name, first, _ in Agent.columns()}
 _POSITION, _VELOCITY, _TARGET, _FRESH = (_AT[name] for name in ("position", "velocity", "target", "fresh"))
 _FACING, _TURN_RATE, _TARGET_FACING = _AT["facing"], _AT["turn_rate"], _AT["target_facing"]
+_PATH = _AT["path"]
 _PHASE, _STEPPING, _BODY, _UPPER = _AT["phase"], _AT["stepping"], _AT["body.state"], _AT["upper.state"]
 _MOVEMENT, _BUSY, _OFFSET = _AT["action.movement"], _AT["action.busy"], _AT["action.offset"]
 _LEDGE, _LANDING, _LIMP, _LIMP_TICKS = (
@@ -92,6 +93,8 @@ def _pull_root(known: Floats, dt: float, error: Floats, shown: Floats) -> float:
         target = _TARGET_FACING if k == 2 else _TARGET + k
         shown[place], shown[speed] = known[place] + gap, known[speed] + (error[X + k] - gap) / dt
         shown[target] = known[target] + error[X + k]
+        if k < 2:
+            shown[_PATH + k] = known[_PATH + k] + gap
         if k < 2 and shown[_BODY] == known[_BODY]:
             shown[_LEDGE + k], shown[_LANDING + k] = (
                 known[_LEDGE + k] + error[X + k], known[_LANDING + k] + error[X + k]

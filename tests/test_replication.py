@@ -1,9 +1,8 @@
 """A sender and a replica, on perfect links and on bad ones."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
+from test_snapshots import reshaped
 
 import crowd
 from crowd.scenes.validation import network
@@ -11,6 +10,7 @@ from crowd.scenes.validation.network import Pair, bad_link, compare, wander
 from crowd.scenes.validation.recording import Rig
 
 DT = 1 / network.RATE
+HUMAN = crowd.Character.human()
 STUNTS = ("jump", "roll", "ragdoll", "get_up")
 
 
@@ -159,6 +159,22 @@ def test_led_agents_are_exact_and_glide_through_gaps():
     assert found.pops().max() < 80
 
 
+def test_a_led_agent_that_runs_back_to_its_path_is_not_put_on_it_by_a_gap():
+    people = crowd.Crowd()
+    people.follow([(0, 0)], [0])
+    people.ride([(0, 6, 0)], 0)
+    people.step(0.5)
+    pair = Pair(people)
+
+    def script(people, time):
+        pair.down.loss = float(1 < time < 1.1)
+        people.follow([(time, 0)], [0])
+
+    found = compare(pair, script, 2)
+    assert 1 < found.server.roots[70, 0, 1] < 5.9
+    assert found.roots.max() < 0.05
+
+
 @pytest.mark.parametrize("rate", [24, 144])
 def test_a_client_may_step_at_its_own_rate(rate):
     people, script, roots = scattered(20), wander(20), []
@@ -196,6 +212,21 @@ def test_a_budget_is_kept_and_the_camera_is_served_first():
     assert len(run(pair, 6)[1]) == 1000
 
 
+@pytest.mark.parametrize(("rate", "owns"), [(60, range(8)), (240, [])])
+def test_the_least_budget_is_kept_and_is_enough_at_any_rate(rate, owns):
+    people = scattered(20)
+    people.steer((1, 0))
+    sender, replica = crowd.Sender(people, budget=8000, owns=list(owns)), crowd.Replica()
+    for _ in range(3 * rate):
+        served = people.step(1 / rate)
+        for packet in sender.packets():
+            replica.receive(packet)
+        shown = replica.step(1 / rate)
+        sender.acknowledge(replica.acknowledgement())
+    assert sender.counts["bytes"] < 8000 * 3.1 + 1200
+    assert gap(served, shown).max() < 0.05
+
+
 def test_the_client_follows_a_restore():
     people = scattered(10)
     pair, blob = Pair(people), people.snapshot()
@@ -228,6 +259,26 @@ def test_an_owner_sees_its_orders_at_once_and_the_server_follows():
     replica.steer((0, 0))
     assert gap(*run(pair, 3))[2] < 0.02
     assert replica.counts["rollbacks"] - before <= 2  # only for a change of the lead
+
+
+@pytest.mark.parametrize("host", ["steers", "leads", "hands over"])
+def test_an_owned_agent_that_the_host_moves_neither_slides_nor_pops(host):
+    people = scattered(1)
+    pair = Pair(people, bad_link(), owns=0)
+
+    def script(people, time):
+        turn = 2 * (time // 1.5) * (host == "steers")
+        if host == "leads":
+            people.follow(people.state.position[:, :2] + (1.3 * DT, 0))
+        else:
+            people.steer((1.3 * np.cos(turn), 1.3 * np.sin(turn)))
+        if time > 2 and host != "steers":
+            pair.replica.request(stance="stand")
+
+    found = compare(pair, script, 6)
+    assert found.client.slide().max() < 0.05
+    assert found.pops().max() < 80
+    assert (found.roots[-1, 0] > 0.4) == (host == "hands over")  # and so is ahead
 
 
 def test_a_wrong_prediction_is_rolled_back_and_smoothed():
@@ -273,7 +324,8 @@ def test_only_the_owner_is_obeyed():
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"character": replace(crowd.Character.human(), name="ogre")}, "character.*ogre"),
+        ({"character": reshaped(0.02, "ogre")}, "character.*ogre.*proportions"),
+        ({"character": HUMAN.with_motions(nod=HUMAN.motions["idle"])}, "other motions"),
         ({"graph": crowd.Graph('triggers = ["bow"]', "bows.toml")}, "graph.*bows.toml"),
         ({"tuning": crowd.Tuning("stamina = { drain = 0.2 }")}, "tuning"),
         ({"origin": (1, 0, 0)}, "origin"),
@@ -285,6 +337,13 @@ def test_another_setup_is_refused_by_name(options, words):
     people.step(DT)
     with pytest.raises(ValueError, match=words):
         replica.receive(sender.packets()[0])
+
+
+def test_a_characters_name_and_rounding_do_not_count():
+    pair = Pair(scattered(2))
+    pair.replica = crowd.Replica(character=reshaped(1e-5, "copy"))
+    assert gap(*run(pair, 0.1)).max() < 1e-3
+    assert pair.replica.counts["foreign"] == 0
 
 
 def test_bad_arguments():

@@ -33,6 +33,14 @@ def busy_crowd(count=37, **options):
     return people
 
 
+def reshaped(by, name):
+    """The human, with its head higher `by` so many metres."""
+    human = crowd.Character.human()
+    rest = human.skeleton.rest.copy()
+    rest[human.skeleton.roles["head"], 2] += by
+    return replace(human, skeleton=replace(human.skeleton, rest=rest), name=name)
+
+
 def go_on(people):
     people.step(1.5)
     people.trigger("get_up")
@@ -94,12 +102,22 @@ def test_small_crowds_and_named_agents(ids):
 
 def test_another_character_graph_or_origin_is_refused_by_name(blob):
     for options, words in (
-        ({"character": replace(crowd.Character.human(), name="ogre")}, "character '.*ogre"),
+        ({"character": reshaped(0.02, "ogre")}, "character 'human'.*ogre"),
+        ({"character": reshaped(0.02, "human")}, "another of that name, with other proportions"),
         ({"graph": crowd.Graph('triggers = ["wave"]', "waving.toml")}, "graph 'built-in'.*waving.toml"),
         ({"origin": (5, 0, 0)}, "origin"),
     ):
         with pytest.raises(ValueError, match=words):
             crowd.Crowd(**options).restore(blob)
+
+
+def test_a_characters_name_clips_and_rounding_do_not_count(blob):
+    copy = reshaped(1e-5, "copy")
+    people = crowd.Crowd(
+        character=copy.with_motions(idle=copy.motions["crouch_idle"], nod=copy.motions["idle"])
+    )
+    people.restore(blob)
+    assert len(people) == 36
 
 
 def test_other_versions_and_other_things_are_refused(blob):
@@ -139,7 +157,7 @@ def test_wrong_values_under_a_right_checksum_are_refused_or_harmless(blob):
 @pytest.mark.parametrize("wrong", [None, -1, "x", [], {}, [["x", -1, -1]], 1e400])
 def test_a_wrong_header_is_refused(blob, wrong):
     header, body = opened(blob)
-    for key in ("count", "ids", "fields", "ragdoll_fields", "time", "next_id", "origin", "joints"):
+    for key in ("count", "ids", "fields", "ragdoll_fields", "time", "next_id", "origin", "joints", "rest"):
         with pytest.raises(ValueError, match="snapshot"):
             crowd.Crowd().restore(sealed(header | {key: wrong}, body))
 

@@ -32,17 +32,25 @@ if TYPE_CHECKING:
 MAGIC, VERSION = b"CROWDSNP", 1
 _START = struct.Struct("<8sII")
 _DOLL_FIELDS = {name: (first, count) for name, first, count in Ragdoll.columns()}
+_ALIKE = 2e-3  # of a character's height: rest poses that differ by less are the same
 
 _Layout = Mapping[str, tuple[int, int]]
 
 
 @lru_cache(maxsize=8)
 def identity(character: Character, graph: Graph) -> dict[str, Any]:
-    """Enough to tell characters and graphs apart. Comments and spacing in a graph's text do not count."""
-    own = repr(Node.parse(graph.text, graph.source).value)
+    """Enough to tell skeletons and graphs apart. Names, clips, and a graph's comments do not count.
+
+    The rest pose goes in as a few weighted sums: they fit in a datagram, and allow a tolerance.
+    """
+    own, skeleton = repr(Node.parse(graph.text, graph.source).value), character.skeleton
+    weights = np.cos(np.outer(np.arange(1, 13), np.arange(skeleton.rest.size) ** 2))
     return {
         "character": character.name,
-        "joints": zlib.crc32(repr((character.skeleton.names, character.legs)).encode()),
+        "joints": zlib.crc32(
+            json.dumps((skeleton.names, skeleton.parents.tolist(), character.legs)).encode()
+        ),
+        "rest": (weights @ skeleton.rest.ravel()).round(6).tolist(),
         "graph": graph.source if graph.text else "built-in",
         "graph_digest": zlib.crc32(own.encode()),
     }
@@ -51,11 +59,21 @@ def identity(character: Character, graph: Graph) -> dict[str, Any]:
 def mismatch(theirs: Mapping[str, Any], character: Character, graph: Graph) -> str | None:
     """How an `identity` differs, in words that follow "is for"."""
     ours = identity(character, graph)
-    for what, digest in (("character", "joints"), ("graph", "graph_digest")):
-        renamed = what == "character" and theirs[what] != ours[what]
-        if renamed or theirs[digest] != ours[digest]:
+    gaps = (abs(a - b) for a, b in zip(theirs["rest"], ours["rest"], strict=True))
+    for what, how, same in (
+        ("character", ", with other joints", theirs["joints"] == ours["joints"]),
+        (
+            "character",
+            ", with other proportions",
+            all(gap < _ALIKE * character.skeleton.height for gap in gaps),
+        ),
+        ("graph", "", theirs["graph_digest"] == ours["graph_digest"]),
+    ):
+        if not same:
             other = "another of that name" if theirs[what] == ours[what] else repr(ours[what])
-            return f"the {what} {theirs[what]!r:.80}, and this crowd has {other}; give it the same {what}"
+            return (
+                f"the {what} {theirs[what]!r:.80}, and this crowd has {other}{how}; give it the same {what}"
+            )
     return None
 
 
@@ -195,7 +213,15 @@ def restore(people: "Crowd", blob: Any) -> None:
             other = f"the origin {header['origin']}; give the crowd that origin, not {people.origin.tolist()}"
         if not other:
             ids, store = _decoded(header, reader, people)
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, zlib.error) as error:
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+        zlib.error,
+    ) as error:
         raise ValueError(f"the snapshot is not as snapshot() writes them ({error}); use another") from None
     if other:
         raise ValueError(f"the snapshot is for {other}")

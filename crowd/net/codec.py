@@ -34,6 +34,7 @@ ROOTS = {
 # and then a client started on the other foot, and ragdolls ended 30 cm apart.
 EXACT = 0
 _DOLL_PIECE = 200  # columns
+_NAMES = ("character", "graph", "tuning")  # in a greeting, only for messages
 
 
 def columns_of(names: Sequence[str]) -> Integers:
@@ -112,12 +113,13 @@ class Codec:
 
         tuning = people.tuning
         self.hello: dict[str, Any] = snapshots.identity(people.character, people.graph) | {
+            "motions": zlib.crc32(repr(sorted(people.character.motions)).encode()),
             "tuning": tuning.source if tuning.text else "built-in",
             "tuning_digest": zlib.crc32(repr((tuning.models, tuning.curves, tuning.settings)).encode()),
             "origin": people.origin.tolist(),
             "layout": zlib.crc32(repr((names, INPUTS, ROOTS, numbered(people.graph, self.tables))).encode()),
         }
-        shared = {key: value for key, value in self.hello.items() if key not in ("graph", "tuning")}
+        shared = {key: value for key, value in self.hello.items() if key not in _NAMES}
         self.digest = zlib.crc32(json.dumps(shared).encode())
         self._packing = packing.Encoding(
             tiles=(), tile_size=0, rows=(), numbers=(), masks=(), names=(), room=wire.ROOM, bytes_out=(),
@@ -129,20 +131,26 @@ class Codec:
 
     def greeting(self) -> bytes:
         short = {
-            key: value[-60:] if key in ("graph", "tuning") else value for key, value in self.hello.items()
+            key: self.hello[key].encode(errors="replace")[-100:].decode(errors="ignore") for key in _NAMES
         }
-        return json.dumps(short | {"character": self.hello["character"][:100]}, ensure_ascii=False).encode()
+        return json.dumps(self.hello | short, ensure_ascii=False).encode()
 
-    def mismatch(self, greeting: bytes, people: Crowd) -> str:
-        """Why a server's digest is not ours, in words that follow "the server has"."""
+    def mismatch(self, greeting: bytes, people: Crowd) -> str | None:
+        """Why a server's digest is not ours, in words that follow "the server has"; None for rounding."""
         try:
             theirs = json.loads(greeting)
             if other := snapshots.mismatch(theirs, people.character, people.graph):
                 return other
+            if theirs["motions"] != self.hello["motions"]:
+                return (
+                    f"the character {theirs['character']!r:.80} with other motions; give the replica the same"
+                )
             for what, key in (("tuning", "tuning_digest"), ("origin", "origin")):
                 if theirs[key] != self.hello[key]:
                     return f"another {what}, {theirs[what]!r:.80}; give the replica the same one"
-        except (ValueError, LookupError, TypeError, RecursionError):
+            if theirs["layout"] == self.hello["layout"]:
+                return None
+        except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
             raise wire.Refused("corrupt") from None
         return "another release of crowdgait; install the same one on both machines"
 

@@ -19,8 +19,10 @@ from .ledger import find
 # The first match counts. A field that is not named here is eased, which suits any filter.
 _ROLES = {
     "|".join(INPUTS): kernel.COPIED,
-    "size|tempo|posture|arm_swing|fresh|released|facing_goal|course|backward": kernel.COPIED,
-    "|".join([*LOCAL, r"position|velocity|facing|turn_rate|phase|stepping|previous_state"]): kernel.TREATED,
+    "size|tempo|posture|arm_swing|fresh|remainder|astray|released|facing_goal|course|backward": kernel.COPIED,
+    "|".join(
+        [*LOCAL, r"position|velocity|path|facing|turn_rate|phase|stepping|previous_state"]
+    ): kernel.TREATED,
     r"(body|upper|feet)\..*|action\.(busy|movement|free|aloft|offset.*|floor|limp.*|face_up)": kernel.TREATED,
     r"action\.(tilt|grip)": kernel.EASED,
     r"action\..*": kernel.SHARED,
@@ -160,7 +162,7 @@ class Mirror:
             return
         target, position = store.read("target", rows)[:, :2], store.read("position", rows)[:, :2]
         velocity, told = store.read("velocity", rows)[:, :2], self.told[rows] == frame
-        walking = store.read("action.movement", rows) <= SWIM
+        walking = (store.read("action.movement", rows) <= SWIM) & (store.read("astray", rows) == 0)
         guessed = ~told & velocity.any(axis=1) & (walking | (store.read("control", rows) == SEATED))
         store.write("target", rows[guessed], (position + velocity * dt)[guessed])
         elapsed = end - self._led[rows, 2]
@@ -239,6 +241,8 @@ def shorten_leads(store: Store, share: float) -> None:
     rows = np.flatnonzero(store.read("control").astype(int) & (FOLLOWED | SEATED))
     if len(rows):
         target, position, facing = (store.read(name, rows) for name in ("target", "position", "facing"))
+        astray = store.read("astray", rows) > 0
+        position[astray, :2] = store.read("path", rows[astray])
         nearer = position + share * (target - position)
         nearer[:, 2] = np.where(store.read("control", rows) == SEATED, nearer[:, 2], target[:, 2])
         turn = (store.read("target_facing", rows) - facing + np.pi) % (2 * np.pi) - np.pi

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats, Integers
+from ..kernels.state import STEERED
 from ..people import Crowd
 from . import wire
 from .codec import INPUTS, Codec, columns_of
@@ -13,6 +14,9 @@ from .mirror import Mirror, copy_agents
 from .orders import give_orders, read_orders
 
 _INPUTS = columns_of([name for name in INPUTS if name not in ("target", "target_facing")])
+_LIMP = columns_of(["action.limp", "action.limp_ticks"])
+_FIRST = np.zeros(1, np.int64)
+HANDOVER = 6  # leads, in which a moving agent gets ahead. It is then at most a quarter too fast.
 
 
 def _fill(people: Crowd, mirror: Mirror, rows: Integers) -> None:
@@ -30,11 +34,13 @@ class Prediction:
     interferes, both ends take the same steps.
     """
 
-    def __init__(self, desk: Crowd, ahead: Crowd, codec: Codec) -> None:
-        self.desk, self.ahead, self.rollbacks = desk, ahead, 0
+    def __init__(self, desk: Crowd, ahead: Crowd, between: Crowd, codec: Codec) -> None:
+        self.desk, self.ahead, self._between, self.rollbacks = desk, ahead, between, 0
         self.numbers: Integers = np.empty(0, np.int64)
-        self.rows: Integers = self.numbers  # the mirror's
         self.taken = np.empty(0, bool)  # until an agent has had an order, it does as the server says
+        self._predicted = np.empty(0, bool)  # those of the taken ones that the host does not lead or seat
+        self._handed: Floats = np.empty(0)  # from 0, when its prediction begins, to 1
+        self.rows: Integers = self.numbers  # the mirror's, of the predicted ones
         self._frame = self._ordered = -1  # that `ahead` is about to take, and the last with orders
         self._orders: dict[int, Any] = {}
         self._past: dict[int, Floats] = {}  # the agents as each frame began
@@ -44,12 +50,14 @@ class Prediction:
 
     def _adopt(self, mirror: Mirror, numbers: Integers, rows: Integers) -> None:
         _, before, now = np.intersect1d(self.numbers, numbers, return_indices=True)
-        held, taken = self.desk._store.take(before), self.taken[before]
-        mirror.correct(np.setdiff1d(mirror.rows(self.numbers), -1))
+        held, kept = self.desk._store.take(before), (self.taken, self._predicted, self._handed)
+        mirror.correct(np.setdiff1d(mirror.rows(self.numbers[self._predicted]), -1))
         _fill(self.desk, mirror, rows)
         self.desk._store.put(now, held)
-        self.numbers, self.taken = numbers, np.zeros(len(numbers), bool)
-        self.taken[now] = taken
+        self.numbers, fitted = numbers, [np.zeros(len(numbers), values.dtype) for values in kept]
+        for new, old in zip(fitted, kept, strict=True):
+            new[now] = old[before]
+        self.taken, self._predicted, self._handed = fitted
         self._latest = {number: order for number, order in self._latest.items() if number in numbers}
         self._sent.clear()
         self._past.clear()
@@ -76,40 +84,65 @@ class Prediction:
     def _was_right(self, mirror: Mirror, frame: int) -> bool:
         if frame not in self._past:
             return False
-        guess, truth = self._past[frame], mirror.known._store.take(self.rows)
+        guess, truth = self._past[frame][self._predicted], mirror.known._store.take(self.rows)
         strayed = mirror.differ(guess[:, self._roots], truth[:, self._roots]).any()
         return not strayed and bool(np.abs(guess[:, _INPUTS] - truth[:, _INPUTS]).max() < 1e-3)
 
     def begin(self, mirror: Mirror, owned: Integers, frame: int, lead: int, dt: float) -> None:
         """The mirror is at the start of `frame`. Get to the start of the one `lead` later."""
         rows = mirror.rows(owned := np.unique(owned))
-        owned, self.rows = owned[rows >= 0], rows[rows >= 0]
+        owned, rows = owned[rows >= 0], rows[rows >= 0]
         if not np.array_equal(owned, self.numbers):
-            self._adopt(mirror, owned, self.rows)
+            self._adopt(mirror, owned, rows)
+        predicted = self.taken & (mirror.known._store.read("control", rows) == STEERED)
+        if (changed := predicted != self._predicted).any():
+            mirror.correct(rows[changed])
+            self._handed[changed] = 0
+            self._past.clear()
+        self._predicted, self.rows = predicted, rows[predicted]
         if not len(owned):
             return
         idle = np.flatnonzero(~self.taken)
-        self.desk._store.put(idle, mirror.known._store.take(self.rows[idle]))
+        self.desk._store.put(idle, mirror.known._store.take(rows[idle]))
         self.desk._store.write("triggers", idle, 0)
         if frame + lead > self._ordered:
             self._note_orders(frame + lead)
-        if self._frame != frame + lead or not self._was_right(mirror, frame):
-            _fill(self.ahead, mirror, self.rows)
+        if self._frame == frame + lead and self._was_right(mirror, frame):
+            self._begin()
+        elif len(self.rows):
+            self.rollbacks += bool(self._past)
+            _fill(self.ahead, mirror, rows)
             self._frame = frame
             for _ in range(lead):
                 self.step(dt)
                 self._begin()
             mirror.correct(self.rows)
-            self.rollbacks += 1
-        else:
-            self._begin()
         for log in (self._orders, self._past):
             for old in [at for at in log if at <= frame]:
                 del log[old]
-        mirror.draw(self.ahead._store, np.arange(len(owned)), self.rows, dt)
+        self._draw(mirror, rows, frame, lead, dt)
+
+    def _draw(self, mirror: Mirror, rows: Integers, frame: int, lead: int, dt: float) -> None:
+        """A moving agent would slide if it were dragged ahead. It hurries through the predicted frames."""
+        for k in np.flatnonzero(self._predicted & (self._handed < 1)):
+            row, done, between = rows[k : k + 1], self._handed[k], self._between
+            whole, part = divmod(lead * done**2 * (3 - 2 * done), 1)
+            _fill(between, mirror, row)
+            agent = self._past[frame + int(whole)][k : k + 1] if whole else between._store.take(_FIRST)
+            way = self.ahead._store.read("position")[k] - between._store.read("position")
+            if agent[:, _LIMP].any() or (not done and np.abs(way).max() < 0.01):  # the past has no ragdolls
+                self._handed[k] = 1
+                mirror.correct(row)
+            else:
+                between._store.put(_FIRST, agent)
+                between.step(part * dt)
+                mirror.draw(between._store, _FIRST, row, dt)
+        places = np.flatnonzero(self._predicted & (self._handed >= 1))
+        mirror.draw(self.ahead._store, places, rows[places], dt)
+        self._handed += 1 / (HANDOVER * lead)
 
     def step(self, dt: float) -> None:
-        if len(self.numbers):
+        if len(self.rows):
             self.ahead.step(dt)
             self._frame += 1
 

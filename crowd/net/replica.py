@@ -35,12 +35,12 @@ class Replica:
     def __init__(self, **options: Any) -> None:
         shown = Crowd(**options)
         options |= {"character": shown.character, "graph": shown.graph, "tuning": shown.tuning}
-        known, ahead, desk = Crowd(**options), Crowd(**options), Crowd(**options)
-        known._pipeline.pose = ahead._pipeline.pose = []
+        known, ahead, between, desk = (Crowd(**options) for _ in range(4))
+        known._pipeline.pose = ahead._pipeline.pose = between._pipeline.pose = []
         self._codec = Codec(known)
         self._mirror, self._prediction = (
             Mirror(known, shown, self._codec),
-            Prediction(desk, ahead, self._codec),
+            Prediction(desk, ahead, between, self._codec),
         )
         self._playout, self._counts = Playout(), Counter[str]()
         self._newest: wire.Head | None = None
@@ -139,10 +139,11 @@ class Replica:
             raise wire.Refused("foreign")
         if head.frame < newest.frame - wire.MEMORY:
             raise wire.Refused("replayed")
-        if head.digest != self._codec.digest:
-            if head.kind == wire.HELLO:
-                raise ValueError(f"the server has {self._codec.mismatch(records, self._mirror.known)}")
-            raise wire.Refused("foreign")
+        if head.digest != (newest.digest if self._newest else self._codec.digest):
+            if head.kind != wire.HELLO:
+                raise wire.Refused("foreign")
+            if other := self._codec.mismatch(records, self._mirror.known):
+                raise ValueError(f"the server has {other}")
         if head.parcel in self._heard:
             self._playout.hear(head, first_copy=False)  # a copy tells of the link, and of nothing else
             raise wire.Refused("replayed")

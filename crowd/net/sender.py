@@ -22,7 +22,8 @@ BURST = 0.1  # s of the budget that can be saved up
 REORDERING = 0.1  # s: a parcel is lost once one that was sent so much later has arrived
 GREETINGS = 0.25  # s between them, until the client answers
 NEAR = 10.0  # m from the camera, at which an agent matters half as much
-LEAST_BUDGET = 8000  # bytes per second; the frames alone take half of it
+LEAST_BUDGET = 8000  # bytes per second
+IDLING = 0.5  # of the budget, at most, for datagrams that only tell of a frame
 # For each kind: about how many bytes a record takes, and its urgency.
 _COSTS, _URGENCY = (
     {wire.INPUT: 11, wire.ROOT: 28, wire.STATE: 320},
@@ -76,7 +77,7 @@ class Sender:
         self._sequence = self._parcel = self._acked = self._audited = 0
         self._copies, self._credit, self._audit = wire.MOST_COPIES - 1, BURST * (self._budget or 0), 0.0
         self._greeted, self._round_trip, self._arrived = False, 0.5, -np.inf
-        self._greeting, self._starved = 0.0, False
+        self._greeting, self._starved, self._told = 0.0, False, -np.inf
         self._leads: deque[int] = deque([1], 90)
         self._flights: dict[int, _Flight] = {}
         self._repeats: deque[tuple[wire.Head, bytes, int]] = deque()
@@ -310,7 +311,8 @@ class Sender:
                     numbers,
                     masks=self._needs.unconfirmed[chosen] if kind == wire.INPUT else (),
                 )
-        if self._parcel == posted:  # the client has to hear of the frame all the same
+        pause = (wire.BARE + self._owned.nbytes) / (IDLING * (self._budget or np.inf))
+        if self._parcel == posted and ledger.clock - self._told >= pause:  # the client's clock goes by these
             self._send(head._replace(kind=wire.INPUT), self._gone, b"")
 
     def _send(self, head: wire.Head, numbers: Integers, records: bytes) -> None:
@@ -318,7 +320,7 @@ class Sender:
         sparing = self._starved or not self._acked
         repeated = head.records and head.kind != wire.ROOT and not (sparing and head.kind >= wire.STATE)
         self._post(head._replace(parcel=self._parcel), records, self._copies if repeated else 1)
-        self._parcel += 1
+        self._parcel, self._told = self._parcel + 1, head.clock
 
     def _post(self, head: wire.Head, records: bytes, copies: int) -> None:
         packet = wire.write_packet(head._replace(sequence=self._sequence), self._owned, records)

@@ -20,7 +20,8 @@ HELLO, GONE, INPUT, ROOT, STATE, DOLL = range(6)
 
 _HEAD = struct.Struct("<QIIIIddfBBHB")
 _ACK = struct.Struct("<QIIBBBB6f")
-ROOM = LARGEST - 3 - _HEAD.size - 8 * MOST_OWNED - 4  # for records
+BARE = 3 + _HEAD.size + 4  # bytes of a datagram from the server without records or owned agents
+ROOM = LARGEST - BARE - 8 * MOST_OWNED  # for records
 SPAN = np.dtype([("first", "<u4"), ("count", "<u2")])
 ORDER = np.dtype([
     ("frame", "<u4"), ("number", "<i8"), ("wanted", "<f4", 2), ("look", "<f4"), ("look_pitch", "<f4"),
