@@ -67,9 +67,10 @@ def _lift_toes(agent: Agent, work: Work, leg: Leg) -> None:
 @inline
 def _rise_clear(scene: Scene, agent: Agent, work: Work) -> None:
     """On the way between two poses a leg may point into the ground. The body rises over it."""
-    action, points, deepest = agent.action, scene.rig.doll.points, splat(0.0)
-    for k in range(len(points)):
-        at = work.joints[points[k].joint].position + work.root.position
+    action, points, legs, deepest = agent.action, scene.rig.doll.points, scene.rig.legs, splat(0.0)
+    for k in range(len(points) + len(legs)):
+        joint = points[k].joint if k < len(points) else legs[k - len(points)].toe
+        at = work.joints[joint].position + work.root.position
         deepest = maximum(deepest, action.floor + dot(action.tilt, at.xy - agent.position.xy) - at.z)
     blending = ease(action.limp, 1.0, 0.85) * ease(action.limp, 0.0, 0.15)
     work.root.position += Vec(0.0, 0.0, soft_positive(deepest - 0.02, 0.02) * blending)

@@ -16,7 +16,14 @@ SUBSTEPS = 4
 FRICTION = 0.8
 FIRMEST = 400.0  # m/s^2: the most that a joint's limit pushes a point with
 FASTEST = 60.0  # m/s
+WILDEST = 8.0  # m/s, of a point against the whole
 LEFT_HIP, RIGHT_HIP, LEFT_SHOULDER, RIGHT_SHOULDER, SPINE, HEAD = range(6)
+
+
+@inline
+def _midway() -> Vec:
+    """The middle of the range of a thigh or an upper arm."""
+    return Vec(0.7, 0.0, -0.7)
 
 
 @inline
@@ -49,7 +56,7 @@ def turn_segments(rig: Doll, doll: Ragdoll, work: Work) -> None:
     for k in range(len(rig.limbs)):
         limb = rig.limbs[k]
         turned, above = segments[limb.frame].rotation, masses[limb.root]
-        first_frame, midway = doll.first[rig.chest * limb.frame].rotation, Vec(0.7, 0.0, -0.7)
+        first_frame, midway = doll.first[rig.chest * limb.frame].rotation, _midway()
         for part in range(2):
             below, middle = masses[limb.middle + part], rotate(first_frame, midway)
             turned = (
@@ -65,7 +72,7 @@ def turn_segments(rig: Doll, doll: Ragdoll, work: Work) -> None:
 
 
 @inline
-def _keep_links(rig: Doll, doll: Ragdoll, size: Lanes) -> None:
+def _keep_links(rig: Doll, doll: Ragdoll, size: Lanes, most: float) -> None:
     for k in range(len(rig.links)):
         link = rig.links[k]
         a, b = doll.masses[link.a], doll.masses[link.b]
@@ -73,6 +80,8 @@ def _keep_links(rig: Doll, doll: Ragdoll, size: Lanes) -> None:
         distance = maximum(length(way), 1e-6)
         if link.longest:
             error = 0.3 * (distance - clamp(distance, link.shortest * size, link.longest * size))
+            if max(link.a, link.b) > HEAD:  # a limb that starts beyond its range unfolds gently
+                error = clamp(error, -most, most)
         else:
             error = distance - length(b.first - a.first)
         pull = way * (0.5 * error / distance)
@@ -80,8 +89,7 @@ def _keep_links(rig: Doll, doll: Ragdoll, size: Lanes) -> None:
 
 
 @inline
-def _keep_limits(rig: Doll, doll: Ragdoll, work: Work) -> None:
-    most = FIRMEST * work.dt * work.dt / SUBSTEPS**2
+def _keep_limits(rig: Doll, doll: Ragdoll, work: Work, most: float) -> None:
     for k in range(len(rig.cones)):
         cone = rig.cones[k]
         limb = rig.limbs[cone.limb]
@@ -91,9 +99,14 @@ def _keep_limits(rig: Doll, doll: Ragdoll, work: Work) -> None:
             doll.masses[limb.root],
             doll.masses[limb.middle],
         )
-        way = middle.place - root.place
-        push = axis * clamp(0.1 * (dot(way, axis) - cone.most * length(way)), 0.0, most)
-        root.place, middle.place = root.place + push, middle.place - push
+        # Swing it toward the middle of its range: pushes along two axes would cancel far outside.
+        way, spine = middle.place - root.place, doll.masses[SPINE]
+        outward, lever = unit(cross(way, cross(way, rotate(frame, _midway())))), spine.place - root.place
+        push = outward * clamp(0.1 * (dot(way, axis) - cone.most * length(way)), 0.0, most)
+        torque = cross(way, push)  # goes into the trunk
+        counter = cross(torque, lever) * (1 / (dot(lever, lever) + 0.01 * dot(way, way)))
+        root.place, middle.place = root.place + push - counter, middle.place - push
+        spine.place += counter
     for k in range(len(rig.limbs)):
         limb = rig.limbs[k]
         root, middle, end = doll.masses[limb.root], doll.masses[limb.middle], doll.masses[limb.middle + 1]
@@ -152,22 +165,25 @@ def _energy(doll: Ragdoll, gravity: float) -> tuple[Lanes, Lanes]:
 @routine
 def simulate(scene: Scene, agent: Agent, doll: Ragdoll, work: Work, awake: Mask) -> None:
     rig, h = scene.rig.doll, work.dt / SUBSTEPS
+    most = FIRMEST * h * h
     _meet_surroundings(scene, agent, doll, work, awake)
     kept = decay(h * (1.5 + 3 * ramp(doll.age, 1.0, 3.0)))  # of the motion of the parts against the whole
+    least = 0.7 * ramp(doll.age, 8.0, 5.0)  # of its energy: with none, a strained body would freeze upright
     for _ in range(SUBSTEPS):
         mean, (moving, lifted) = mean_velocity(doll), _energy(doll, scene.tuning.gravity)
         for k in range(POINTS):
             mass = doll.masses[k]
             work.contacts[k].before = mass.place
-            mass.place += (mix(mean, mass.velocity, kept) - Vec(0.0, 0.0, scene.tuning.gravity * h)) * h
+            own = limit(mass.velocity - mean, WILDEST) * kept
+            mass.place += (mean + own - Vec(0.0, 0.0, scene.tuning.gravity * h)) * h
         turn_segments(rig, doll, work)
         doll.frames[0].rotation, doll.frames[1].rotation = (
             work.segments[0].rotation,
             work.segments[1].rotation,
         )
-        _keep_limits(rig, doll, work)
-        _keep_links(rig, doll, agent.size)
-        _keep_links(rig, doll, agent.size)
+        _keep_limits(rig, doll, work, most)
+        _keep_links(rig, doll, agent.size, most)
+        _keep_links(rig, doll, agent.size, most)
         for k in range(POINTS):
             mass, contact = doll.masses[k], work.contacts[k]
             depth, moved = (
@@ -177,11 +193,9 @@ def simulate(scene: Scene, agent: Agent, doll: Ragdoll, work: Work, awake: Mask)
             slid = moved - contact.normal * dot(moved, contact.normal)
             mass.place += contact.normal * depth - limit(slid, FRICTION * depth)
             mass.velocity = limit((mass.place - contact.before) * (1 / h), FASTEST)
-        # Joint limits push without a matching torque, and would feed on themselves. Nothing may gain energy.
+        # Joint limits that fight each other would feed on themselves. Nothing may gain energy.
         new_moving, new_lifted = _energy(doll, scene.tuning.gravity)
-        allowed = sqrt(clamp((moving + lifted - new_lifted) / maximum(new_moving, 1e-9), 0.0, 1.0))
-        falling = Vec(
-            0.0, 0.0, minimum(mean_velocity(doll).z, 0.0)
-        )  # is spared, or a strained body would hover
+        allowed = sqrt(clamp((moving + lifted - new_lifted) / maximum(new_moving, 1e-9), least, 1.0))
+        falling = Vec(0.0, 0.0, minimum(mean_velocity(doll).z, 0.0))  # is spared, or it would hover
         for k in range(POINTS):
             doll.masses[k].velocity = mix(falling, doll.masses[k].velocity, allowed)

@@ -69,6 +69,7 @@ def _carry_root(scene: Scene, agent: Agent, doll: Ragdoll, work: Work, awake: Ma
         masses[k].place -= moved
         fastest = maximum(fastest, length(masses[k].velocity))
     doll.age += work.dt
+    fastest = select(doll.age > 9, length(mean_velocity(doll)), fastest)  # by now, a limb only twitches
     doll.calm = select(fastest < CALM * (1 + 4 * ramp(doll.age, 4.0, 10.0)), doll.calm + work.dt, 0.0)
 
     belly, headward = rotate(turned, Vec(1.0, 0.0, 0.0)), rotate(turned, Vec(0.0, 0.0, 1.0))

@@ -327,8 +327,7 @@ def test_a_ragdoll_lies_down_unpushed_and_gets_up_above_the_ground(speed):
     people.step(1)
     people.trigger("ragdoll")
     people.steer((0, 0))
-    heights = people.step(4).positions[:, [ROLES["head"], ROLES["pelvis"]], 2].max(axis=1)
-    assert np.mean(heights < 0.45) >= 0.99  # one in a few hundred stays propped on its limbs
+    assert people.step(8).positions[:, [ROLES["head"], ROLES["pelvis"]], 2].max() < 0.45
     people.trigger("get_up")
     assert RIG.record(people, lambda *_: None, 3).positions[..., 2].min() > -0.1
 
@@ -395,3 +394,16 @@ def test_no_pop_out_of_a_sprint(order):
     people.request(stance="crouch") if order == "crouch" else people.trigger(order)
     after = [people.step(1 / 30).positions.copy() for _ in range(60)]
     assert np.linalg.norm(np.diff(before + after, 2, axis=0), axis=-1).max() * 900 < 250
+
+
+def test_a_ragdoll_that_folds_from_a_crouch_keeps_its_hips_in_range():
+    people = crowd.Crowd()
+    people.spawn(np.zeros((100, 2)), velocity=np.c_[np.linspace(0, 2, 100), np.zeros(100)])
+    people.request(stance="crouch")
+    people.step(1)
+    people.trigger("ragdoll")
+    for _ in range(30):
+        pose = people.step(0.1)
+        thigh = pose.positions[:, ROLES["left_knee"]] - pose.positions[:, ROLES["left_hip"]]
+        backward = -quaternions.rotate(quaternions.inverse(pose.rotations[:, 0]), thigh)[:, 0]
+        assert np.all(backward < 0.75 * np.linalg.norm(thigh, axis=1))

@@ -62,8 +62,8 @@ def doll_table(character: Character) -> t.Doll:
         distance = np.linalg.norm(rest[a] - rest[b])
         return t.Link(a=a, b=b, shortest=shortest * distance, longest=longest * distance + 1e-6)
 
-    def apart(a: int, b: int, least: float) -> t.Link:
-        return t.Link(a=a, b=b, shortest=least * stature, longest=1e3)
+    def apart(a: int, b: int, least: float, most: float = 1e3) -> t.Link:
+        return t.Link(a=a, b=b, shortest=least * stature, longest=most * stature)
 
     rigid = [(0, 1), (0, SPINE), (1, SPINE), (2, 3), (2, SPINE), (3, SPINE), (2, HEAD), (3, HEAD)]
     links = [
@@ -74,7 +74,7 @@ def doll_table(character: Character) -> t.Doll:
     ]
     links += [
         ranged(HEAD, SPINE, 0.95, 1.05),
-        apart(6, 8, 0.13),
+        apart(6, 8, 0.13, 0.62),  # the knees: nobody falls into the splits
         apart(7, 9, 0.11),
         apart(6, 9, 0.12),
         apart(7, 8, 0.12),

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 import crowd
-from crowd.arrays import Floats, Integers
+from crowd.arrays import Bools, Floats, Integers
 
 from .recording import Recording, Rig, Script
 
@@ -101,7 +101,7 @@ class Comparison(NamedTuple):
         served = served[np.minimum(self.frames[: len(shown)], len(served) - 1)]
         return np.where(served > 250, 0, shown - served)
 
-    def apart(self) -> Floats:
+    def apart(self) -> Bools:
         """(frames,): whether any root, facing or state is off, or a joint of more than 1% of the agents."""
         plain = (self.roots > 0.02) | (self.facings > np.radians(1)) | self.states
         return plain.any(axis=1) | ((self.joints > 0.05).mean(axis=1) > 0.01)

@@ -56,8 +56,11 @@ def _constrain(w, a, turns, first, p, most):
     for cone in w.doll.cones:
         limb = w.doll.limbs[cone.limb]
         axis, way = trunk[limb.frame].apply([cone.x, cone.y, cone.z]), p[limb.middle] - p[limb.root]
-        push = axis * col(np.clip(0.1 * (inner(way, axis) - cone.most * norm(way)), 0, most))
-        p[[limb.root, limb.middle]] += [push, -push]
+        middle, lever = trunk[limb.frame].apply(X - Z), p[4] - p[limb.root]
+        outward = unit(way * col(inner(way, middle)) - middle * col(inner(way, way)))
+        push = outward * col(np.clip(0.1 * (inner(way, axis) - cone.most * norm(way)), 0, most))
+        counter = np.cross(np.cross(way, push), lever) / col(inner(lever, lever) + 0.01 * inner(way, way))
+        p[[limb.root, limb.middle, 4]] += [push - counter, -push, counter]
     for k, limb in enumerate(w.doll.limbs):
         three = [limb.root, limb.middle, limb.middle + 1]
         hinge = (turns[3 + 2 * k] * first_turn(a, w.doll.points[limb.root].joint)).apply(Y)
@@ -71,6 +74,7 @@ def _constrain(w, a, turns, first, p, most):
         error = norm(way) - norm(first[link.b] - first[link.a])
         if link.longest:
             error = 0.3 * (norm(way) - np.clip(norm(way), link.shortest * a.size, link.longest * a.size))
+            error = np.clip(error, -most, most) if max(link.a, link.b) > 5 else error
         pull = unit(way) * col(error / 2)
         p[[link.a, link.b]] += [pull, -pull]
 
@@ -88,7 +92,7 @@ def _fall(w, a, dt, grounded):
     v, ground, normal = _surroundings(w, a, p, v, dt)
     for _ in range(4):
         before, energy = p, (inner(v, v) / 2 + w.gravity * p[..., 2]).sum(axis=0)
-        v = mix(v.mean(axis=0), v, col(decay(h * (1.5 + 3 * ramp(doll.age, 1, 3)))))
+        v = v.mean(axis=0) + limit(v - v.mean(axis=0), 8) * col(decay(h * (1.5 + 3 * ramp(doll.age, 1, 3))))
         p = p + (v - Z * w.gravity * h) * h
         turns = segment_turns(w, a, frames, first, p)
         frames = turns[:2]
@@ -98,7 +102,8 @@ def _fall(w, a, dt, grounded):
         v = limit((p - before) / h, 60)
         spare, kinetic = energy - w.gravity * p[..., 2].sum(axis=0), inner(v, v).sum(axis=0) / 2
         falling = xyz(0 * spare, np.minimum(v[..., 2].mean(axis=0), 0))
-        v = mix(falling, v, col(np.sqrt(np.clip(spare / np.maximum(kinetic, 1e-9), 0, 1))))
+        share = np.clip(spare / np.maximum(kinetic, 1e-9), 0.7 * ramp(doll.age, 8, 5), 1)
+        v = mix(falling, v, col(np.sqrt(share)))
 
     pelvis, turn = pelvis_of(w, a, frames[0], p)
     at = a.position + pelvis
@@ -108,7 +113,8 @@ def _fall(w, a, dt, grounded):
     for k in range(2):
         doll.frames[k].rotation = frames[k].as_quat()
     doll.age += dt
-    doll.calm = (doll.calm + dt) * (norm(v).max(axis=0) < 0.15 * (1 + 4 * ramp(doll.age, 4, 10)))
+    fastest = np.where(doll.age > 9, norm(v.mean(axis=0)), norm(v).max(axis=0))
+    doll.calm = (doll.calm + dt) * (fastest < 0.15 * (1 + 4 * ramp(doll.age, 4, 10)))
     belly, headward = turn.apply(X), turn.apply(Z)
     a.action.face_up = belly[:, 2] > 0
     facing = angle(xy(headward) * (1 - 2 * a.action.face_up) + xy(belly) * np.maximum(headward[:, 2], 0))

@@ -82,6 +82,7 @@ def entries(w, a, t):
     level = np.mean([mix(f.start.point[:, 2], f.goal.point[:, 2], ease(f.swing)) for f in feet], axis=0)
     lifted = entered & ~mode.planted & (action.free == 0) & (not t.settling)
     action.offset += xyz(0, lifted * (level - a.position[:, 2]) * ease(action.aloft, 1, 0))
+    action.put(entered & (action.busy == 0), floor=t.floor)
     action.put(entered, free=~mode.planted, busy=1)
 
     launched = entered & (mode.launch > 0)

@@ -36,7 +36,9 @@ def kinematics(w, a, p):
             weight = norm(p.anchors[k])
             held = aim * Rotation.from_quat(p.anchors[k] + col(weight == 0))
             upright = ease(p.turns[0].apply(Z)[:, 2], -0.9, 0.65)
-            turn = toward(turn, held, weight * upright * ease(np.cos((turn.inv() * held).magnitude() / 2), 0, 0.5))
+            turn = toward(
+                turn, held, weight * upright * ease(np.cos((turn.inv() * held).magnitude() / 2), 0, 0.5)
+            )
         p.turns.append(turn)
     p.places = np.tile(hips.apply(p.pelvis * col(a.size)), (len(p.turns), 1, 1))
     under = a.action.floor + 0.04 * a.size - p.root[:, 2] - p.places[0, :, 2]
@@ -181,7 +183,7 @@ def limp(w, a, p):
     ]
     under = [
         a.action.floor + dot(a.action.tilt, xy(at - a.position)) - at[:, 2]
-        for at in p.places[joints] + p.root
+        for at in p.places[joints + [leg.toe for leg in w.legs]] + p.root
     ]
     deepest = np.maximum(np.max(under, axis=0), 0)
     rise = np.where(deepest > 0.04, deepest - 0.02, deepest**2 / 0.08)
