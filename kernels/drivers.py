@@ -6,11 +6,11 @@ from .compiling import inline
 from .movement import TRAVEL_LAG, natural
 from .scene import Scene, Work
 from .simd import (
-    Flat, Lanes, angle_of, approach, bits, clamp, ease, flag, heading, inverse_sqrt, lane, length, lowest,
-    maximum, minimum, mix, ramp, select, splat, spring, sqrt, turn_back, wrap,
+    Flat, Lanes, Quat, angle_of, approach, bits, clamp, ease, flag, heading, inverse_sqrt, lane, length,
+    lowest, mask_of, maximum, minimum, mix, ramp, select, splat, spring, sqrt, turn_back, wrap,
 )  # fmt: skip
-from .state import AIR, NOWHERE, PIVOTED, SEAT, SLOTS, STARTED, STOPPED, VELOCITY, Agent
-from .tables import value_at
+from .state import AIR, NOWHERE, PIVOTED, SEAT, STARTED, STOPPED, VELOCITY, Agent
+from .tables import Motion, value_at
 
 WIDEST_TWIST = radians(62)
 WIDEST_GAZE = radians(75)
@@ -68,29 +68,37 @@ def _report_course(agent: Agent) -> None:
 
 
 @inline
+def _figures(motion: Motion, pace: Lanes) -> Quat:
+    """Cadence, duty, lead and width, between the rings on either side of each pace."""
+    found, reached = Quat(0.0, 0.0, 0.0, 0.0), splat(1.0)  # the share of this ring and the faster ones
+    for r in range(len(motion.rings)):
+        ring = motion.rings[r]
+        beyond = clamp((pace - ring.speed) * ring.scale, 0.0, 1.0)
+        found, reached = (
+            found + Quat(ring.cadence, ring.duty, ring.lead, ring.width) * (reached - beyond),
+            beyond,
+        )
+    return found
+
+
+@inline
 def _blend_strides(scene: Scene, agent: Agent, work: Work, pace: Lanes) -> None:
-    """With no cycle playing, the figures are those of an unhurried step in place."""
-    total, everything = splat(1e-9), splat(1e-9)
-    cadence, duty, lead, width = total * 0.8, total * 0.7, total * 0.35, total
-    for k in range(SLOTS):
-        slot = agent.body.slots[k]
-        everything += slot.weight
-        todo = bits(slot.weight > 0)
-        while todo:
-            index = lane(slot.motion, lowest(todo))
-            here, rings = slot.motion == index, scene.body.motions[int(index)].rings
-            todo &= ~bits(here)
-            weight = select(here, slot.weight, 0.0)
-            reached = weight  # the weight of this ring and the faster ones
-            for r in range(len(rings)):
-                ring = rings[r]
-                beyond = weight * clamp((pace - ring.speed) * ring.scale, 0.0, 1.0)
-                share, reached = reached - beyond, beyond
-                total, cadence, duty = total + share, cadence + share * ring.cadence, duty + share * ring.duty
-                lead, width = lead + share * ring.lead, width + share * ring.width
-    stride, scale = work.stride, 1 / total
-    stride.cadence, stride.duty, stride.lead = cadence * scale, duty * scale, lead * scale
-    stride.width, stride.share = width * scale, total / everything
+    """Each motion is looked up once for all slots. With no cycle, the step is unhurried and in place."""
+    a, b, c = agent.body.slots[0], agent.body.slots[1], agent.body.slots[2]
+    first = second = third = Quat(0.0, 0.0, 0.0, 0.0)
+    left_a, left_b, left_c = bits(a.weight > 0), bits(b.weight > 0), bits(c.weight > 0)
+    while left_a | left_b | left_c:
+        k = lowest(left_a | left_b | left_c)
+        index = lane(select(mask_of(left_a), a.motion, select(mask_of(left_b), b.motion, c.motion)), k)
+        figures = _figures(scene.body.motions[int(index)], pace)
+        first, left_a = select(a.motion == index, figures, first), left_a & ~bits(a.motion == index)
+        second, left_b = select(b.motion == index, figures, second), left_b & ~bits(b.motion == index)
+        third, left_c = select(c.motion == index, figures, third), left_c & ~bits(c.motion == index)
+    total = 1e-9 + a.weight * flag(first.x > 0) + b.weight * flag(second.x > 0) + c.weight * flag(third.x > 0)
+    found = Quat(0.8e-9, 0.7e-9, 0.35e-9, 1e-9) + first * a.weight + second * b.weight + third * c.weight
+    stride, found = work.stride, found * (1 / total)
+    stride.cadence, stride.duty, stride.lead, stride.width = found.x, found.y, found.z, found.w
+    stride.share = total / (1e-9 + a.weight + b.weight + c.weight)
 
 
 def drivers(scene: Scene, agent: Agent, work: Work) -> None:

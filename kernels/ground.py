@@ -4,12 +4,23 @@ import numpy as np
 
 from .compiling import f32, inline, routine
 from .simd import (
-    WIDTH, Flat, Floats, Lanes, Mask, Record, Vec, bits, clamp, floor, gather_pair, lane, lowest, minimum,
-    prefetch, select, splat, with_lane,
+    Flat, Floats, Lanes, Mask, Record, Vec, bits, clamp, floor, gather_pairs, lane, lowest, minimum,
+    prefetch_pairs, select, splat, with_lane,
 )  # fmt: skip
 from .tables import HEIGHTFIELD, LEVEL, Ground
 
 CACHED = 150_000  # heights
+# A field lies in strips of so many rows, column by column, and each strip repeats the last row of the one
+# before. So the ground around an agent is in a cache line or two.
+STRIP = 8
+
+
+@inline
+def _cell(ground: Ground, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """The column and row of a point in the grid's units, then their strip and their place in it."""
+    column, row = minimum(floor(x), ground.columns - 2), minimum(floor(y), ground.rows - 2)
+    strip = floor((row + 0.5) * (1 / (STRIP - 1)))
+    return column, row, strip, column * STRIP + (row - strip * (STRIP - 1))
 
 
 @inline
@@ -17,9 +28,8 @@ def _field(ground: Ground, at: Flat) -> tuple[Lanes, Flat]:
     """Bilinear within the grid, and level beyond its edges."""
     free_x, free_y = (at.x - ground.x) * ground.scale, (at.y - ground.y) * ground.scale
     x, y = clamp(free_x, 0.0, ground.columns - 1), clamp(free_y, 0.0, ground.rows - 1)
-    column, row = minimum(floor(x), ground.columns - 2), minimum(floor(y), ground.rows - 2)
-    a, b = gather_pair(ground.heights, row, ground.columns, column)
-    c, d = gather_pair(ground.heights, row + 1, ground.columns, column)
+    column, row, strip, place = _cell(ground, x, y)
+    a, c, b, d = gather_pairs(ground.heights, strip, ground.columns * STRIP, place, STRIP)
     u, v = x - column, y - row
     near, far = a + (b - a) * u, c + (d - c) * u
     slope = Flat(select(free_x == x, b - a + (d - c - b + a) * v, 0.0), select(free_y == y, far - near, 0.0))
@@ -94,11 +104,9 @@ def expect(ground: Ground, at: Flat) -> None:
     """Fetch the heights around some points into the cache, if the field is too large to stay there."""
     if len(ground.heights) > CACHED:
         x = clamp((at.x - ground.x) * ground.scale, 0.0, ground.columns - 1)
-        y, heights = clamp((at.y - ground.y) * ground.scale, 0.0, ground.rows - 1), ground.heights
-        for k in range(WIDTH):
-            cell = int(lane(y, k)) * ground.columns + int(lane(x, k))
-            prefetch(heights, cell)
-            prefetch(heights, cell + ground.columns)
+        y = clamp((at.y - ground.y) * ground.scale, 0.0, ground.rows - 1)
+        _, _, strip, place = _cell(ground, x, y)
+        prefetch_pairs(ground.heights, strip, ground.columns * STRIP, place, STRIP)
 
 
 class Survey(Record):

@@ -8,7 +8,7 @@ from .simd import (
     lowest, mask_of, prefetch, raised, select, shifted, some, splat, store, store_flags,
 )  # fmt: skip
 from .state import ARRIVING, FACED, FOLLOWED, FORESEEN, SETTLED, SWIM, Agent
-from .visibility import carry, choose_detail
+from .visibility import carry, choose_detail, expect_views
 
 HOP = 1.0  # m: a followed agent that jumps further than this and its top speed explain starts anew
 TOP_SPEED = 12.0  # m/s
@@ -79,17 +79,17 @@ def _advance(scene: Scene, tile: int, agent: Agent, work: Work) -> None:
     agent.events, agent.refused = 0.0, 0.0
     if scene.dt > 0:
         work.dt, work.easing, work.settling, work.row = scene.dt, scene.dt, 0, tile * WIDTH
-        # The next tile is fetched a little before each stage, since a burst would stall.
-        state, hot, stages, ahead = scene.state, scene.hot, scene.logic, (tile + 1) * scene.tile_size
-        each, more = len(hot) // max(len(stages), 1), (tile + 1) * WIDTH < scene.count
+        # Memory is fetched a little before each stage, since a burst would stall: the state of the tile
+        # after next, and the ground under the next one's roots and feet.
+        state, hot, stages, ahead = scene.state, scene.hot, scene.logic, (tile + 2) * scene.tile_size
+        each, coming = len(hot) // max(len(stages), 1), shifted(agent, scene.tile_size)
+        points = 1 + len(scene.rig.legs) if (tile + 1) * WIDTH < scene.count else 0
         for k in range(len(stages)):
             for field in range(k * each, k * each + each):
                 prefetch(state, ahead + hot[field])
             _run(scene, stages[k], k, agent, work)
-            if k == len(stages) // 2 and more:
-                expect(scene.ground, shifted(agent, scene.tile_size).position.xy)
-        for k in range(len(scene.rig.legs) if more else 0):
-            expect(scene.ground, shifted(agent, scene.tile_size).feet[k].goal.point.xy)
+            if k % 3 == 1 and k // 3 < points:
+                expect(scene.ground, coming.feet[k // 3 - 1].goal.point.xy if k > 1 else coming.position.xy)
 
 
 @inline
@@ -136,6 +136,7 @@ def _show(scene: Scene, tile: int, agent: Agent, work: Work) -> None:
     full = shown
     if len(scene.eyes):
         view = scene.views[tile]
+        expect_views(scene, tile)
         full, reduced, carried = choose_detail(scene, agent, view)
         view.level = select(mask_of(shown), view.level, 0.0)  # a spare lane has no pose to carry
         full, reduced, carried = full & shown, reduced & shown, carried & shown

@@ -3,14 +3,15 @@
 from .compiling import inline
 from .scene import Scene, View
 from .simd import (
-    WIDTH, Lanes, Vec, bits, clamp, dot, floor, fraction, lane, length, load, lowest, mask_of, maximum,
-    select, some, splat, store,
+    LINE, WIDTH, Lanes, Vec, bits, clamp, dot, floats_of, floor, fraction, lane, length, load, lowest,
+    mask_of, maximum, prefetch, select, some, splat, store,
 )  # fmt: skip
 from .state import Agent
 
 UNSEEN, SPARSE, REDUCED, FULL = range(4)
 HYSTERESIS = 1.15  # an agent must grow by this to regain a level
 FADE = 0.3  # s in which IK comes and goes
+VIEW = View.SIZE // 4  # floats
 
 
 @inline
@@ -59,3 +60,18 @@ def carry(scene: Scene, row: int, todo: int, moved: Vec) -> None:
             shift = load(axes, at) * x + load(axes, width + at) * y + load(axes, 2 * width + at) * z
             store(poses, (row + k) * width + at, load(poses, (row + k) * width + at) + shift)
             at += WIDTH
+
+
+@inline
+def expect_views(scene: Scene, tile: int) -> None:
+    """Fetch into the cache what the next tiles will need: their levels, and the poses to carry."""
+    views, width = floats_of(scene.views), scene.pose_width
+    prefetch(views, (tile + 2) * VIEW)
+    if tile + 1 < len(scene.views) and some(scene.views[tile + 1].level > UNSEEN):
+        for at in range(LINE, VIEW, LINE):
+            prefetch(views, (tile + 1) * VIEW + at)
+        todo = bits(scene.views[tile + 1].level == SPARSE)
+        while todo:
+            row, todo = (tile + 1) * WIDTH + lowest(todo), todo & (todo - 1)
+            for at in range(0, width, LINE):
+                prefetch(scene.poses, row * width + at)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..kernels import ground as kernel
+from ..kernels.simd import aligned
 from ..kernels.tables import HEIGHTFIELD, LEVEL, MESH, Ground
 from ..world.grid import Grid
 from .threads import call
@@ -25,12 +26,21 @@ def level_table(floor: float) -> Ground:
     return _table(kind=LEVEL, floor=floor)
 
 
+def _in_strips(heights: Floats, level: float) -> Floats:
+    firsts = range(0, len(heights) - 1, kernel.STRIP - 1)
+    strips = aligned(len(firsts) * heights.shape[1] * kernel.STRIP).reshape(len(firsts), -1, kernel.STRIP)
+    for row in range(kernel.STRIP):
+        rows = heights[row :: kernel.STRIP - 1][: len(firsts)]
+        strips[: len(rows), :, row] = rows - level
+    return strips
+
+
 def field_table(heights: Floats, spacing: float, corner: Floats, origin: Floats) -> Ground:
     bend = max(np.abs(np.diff(heights, 2, axis=axis)).max(initial=0) for axis in (0, 1))
     (rows, columns), (x, y) = heights.shape, corner - origin[:2]
     return _table(
         kind=HEIGHTFIELD, rough=int(bend * min(1, 0.25 / spacing) > ROUGH), x=x, y=y, scale=1 / spacing,
-        columns=columns, rows=rows, heights=heights - origin[2],
+        columns=columns, rows=rows, heights=_in_strips(heights, origin[2]),
     )  # fmt: skip
 
 

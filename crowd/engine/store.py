@@ -30,6 +30,8 @@ _COLD = (
     "target_facing",
     "path",
     "delays.",
+    "feet.0.hurdle",
+    "feet.1.hurdle",
     "previous_state",
     "upper.blend",
     "upper.slots.1",

@@ -135,10 +135,12 @@ def wrap(angle: Lanes) -> Lanes:
 
 
 def _series(x: Lanes, *coefficients: float) -> Lanes:
-    total = splat(coefficients[-1])
-    for coefficient in reversed(coefficients[:-1]):
-        total = total * x + coefficient
-    return total
+    """Terms are joined in pairs, by Estrin's scheme, so that few wait for each other."""
+    terms = [splat(coefficient) for coefficient in coefficients]
+    while len(terms) > 1:
+        pairs = [low + high * x for low, high in zip(terms[::2], terms[1::2], strict=False)]
+        terms, x = pairs + terms[2 * len(pairs) :], x * x
+    return terms[0]
 
 
 @formula

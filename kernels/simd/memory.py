@@ -105,21 +105,35 @@ def store_flags(array: _Span, index: Any, mask: Any) -> None:
     builder().store(flags, builder().bitcast(array.at(index, WIDTH), flags.type.as_pointer()), align=1)
 
 
-@_operation(types.UniTuple(_LANES, 2), None, _LANES, _INDEX, _LANES)
-def gather_pair(array: _Span, row: Any, stride: Any, column: Any) -> Any:
-    """`array[row * stride + column]` and the number after it, for each lane."""
+def _indices(row: Any, stride: Any, column: Any) -> list[Any]:
     emit = builder()
     index = emit.mul(emit.fptosi(row, INTEGERS), broadcast(emit.trunc(stride, _I32)))
     index = emit.add(index, emit.fptosi(column, INTEGERS))
-    pairs = ir.VectorType(_I64, WIDTH)(ir.Undefined)
-    for k in range(WIDTH):  # plain loads: no slower than a hardware gather, and every CPU has them
-        address = array.at(emit.zext(emit.extract_element(index, _I32(k)), _I64), 2)
-        pairs = emit.insert_element(
-            pairs, emit.load(emit.bitcast(address, _I64.as_pointer()), align=4), _I32(k)
-        )
+    return [emit.zext(emit.extract_element(index, _I32(k)), _I64) for k in range(WIDTH)]
+
+
+def _pairs(array: _Span, indices: list[Any]) -> list[Any]:
+    """By plain loads: they are no slower than a hardware gather, and every CPU has them."""
+    emit, pairs = builder(), ir.VectorType(_I64, WIDTH)(ir.Undefined)
+    for k, index in enumerate(indices):
+        pair = emit.load(emit.bitcast(array.at(index, 2), _I64.as_pointer()), align=4)
+        pairs = emit.insert_element(pairs, pair, _I32(k))
     both = emit.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * WIDTH))
-    halves = [emit.shuffle_vector(both, both, INTEGERS(list(range(k, 2 * WIDTH, 2)))) for k in (0, 1)]
-    return cgutils.pack_array(emit, halves)
+    return [emit.shuffle_vector(both, both, INTEGERS(list(range(k, 2 * WIDTH, 2)))) for k in (0, 1)]
+
+
+@_operation(types.UniTuple(_LANES, 2), None, _LANES, _INDEX, _LANES)
+def gather_pair(array: _Span, row: Any, stride: Any, column: Any) -> Any:
+    """`array[row * stride + column]` and the number after it, for each lane."""
+    return cgutils.pack_array(builder(), _pairs(array, _indices(row, stride, column)))
+
+
+@_operation(types.UniTuple(_LANES, 4), None, _LANES, _INDEX, _LANES, _INDEX)
+def gather_pairs(array: _Span, row: Any, stride: Any, column: Any, gap: Any) -> Any:
+    """That pair, and the one that lies `gap` further on."""
+    near = _indices(row, stride, column)
+    far = [builder().add(index, gap) for index in near]
+    return cgutils.pack_array(builder(), _pairs(array, near) + _pairs(array, far))
 
 
 def _transposed(rows: list[Any]) -> list[Any]:
@@ -169,11 +183,23 @@ def finish_streams() -> None:
     builder().fence("seq_cst")
 
 
+def _hint(array: _Span, index: Any) -> None:
+    place = builder().bitcast(builder().gep(array.array.data, [index]), ir.IntType(8).as_pointer())
+    call("llvm.prefetch.p0", ir.VoidType(), place, _I32(0), _I32(3), _I32(1))
+
+
 @_operation(types.none, None, _INDEX)
 def prefetch(array: _Span, index: Any) -> None:
     """A hint, which may point beyond the array."""
-    place = builder().bitcast(builder().gep(array.array.data, [index]), ir.IntType(8).as_pointer())
-    call("llvm.prefetch.p0", ir.VoidType(), place, _I32(0), _I32(2), _I32(1))
+    _hint(array, index)
+
+
+@_operation(types.none, None, _LANES, _INDEX, _LANES, _INDEX)
+def prefetch_pairs(array: _Span, row: Any, stride: Any, column: Any, gap: Any) -> None:
+    """What `gather_pairs` will read."""
+    for index in _indices(row, stride, column):
+        _hint(array, index)
+        _hint(array, builder().add(index, gap))
 
 
 @_operation(_INDEX, _MASK)
