@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from crowd.kernels.simd import REGISTER
 
-from .speed import Case, Falling, Followed, Timing, Unseen, Watched, measure
+from .speed import Case, Falling, Followed, Timing, Unseen, Watched, measure, relative
 
 
 class Goal(NamedTuple):
@@ -39,19 +39,20 @@ def goals(record: Callable[[Timing], None]) -> list[Goal]:
         return timing
 
     few, one = timed(Case, 100, 1), timed(Case, 10_000, 1)
-    unseen, followed, falling = timed(Unseen, 10_000, 1), timed(Followed, 10_000, 1), timed(Falling, 1000, 1)
+    others = Unseen(10_000, 1), Followed(10_000, 1), Falling(1000, 1)
+    unseen, followed, falling = (relative(case, Case(10_000, 1)) for case in others)
     many, million, watched = timed(Case, 100_000, 2), timed(Case, 1_000_000, 2), timed(Watched, 1_000_000, 2)
     found = [
         Goal("10,000 agents, one thread [yardsticks]", one.yardsticks, 3, 5),
         Goal("100,000 agents, two threads [yardsticks]", many.yardsticks, 6, 9),
-        Goal("an agent out of view / a posed one", unseen.step_ms / one.step_ms, 1 / 3, 0.1),
+        Goal("an agent out of view / a posed one", unseen, 1 / 3, 0.1),
         Goal("1,000,000 agents, 2% in view, two threads [yardsticks]", watched.yardsticks, 18, 40),
         Goal("an agent among 1,000,000 / among 100,000", million.ns_per_agent / many.ns_per_agent, 1.3, 1.1),
-        Goal("follow and step / step", followed.step_ms / one.step_ms, 1.5, 1.1),
+        Goal("follow and step / step", followed, 1.5, 1.1),
         Goal("100 agents [yardsticks]", few.yardsticks, 1, 2),
         Goal("99th percentile step / median", one.p99_over_median, 1.5, 1.2),
         Goal("memory per agent [KB]", many.bytes_per_agent / 1000, 1.5, 1.2),
-        Goal("1,000 ragdolls [walkers]", falling.step_ms / one.step_ms * one.agents, 20_000, 10_000),
+        Goal("1,000 ragdolls [walkers]", falling * 10_000, 20_000, 10_000),
     ]
     if REGISTER > 8:
         found.insert(2, Goal("10,000 agents, one thread, AVX2 [yardsticks]", _with_avx2(), 2, 3.5))

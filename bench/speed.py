@@ -124,6 +124,13 @@ def _stage_shares(case: Case, steps: int) -> dict[str, float]:
     return {stage.__name__: float(share) for stage, share in stages}
 
 
+def relative(case: Case, base: Case, seconds: int = 15) -> float:
+    """The cost of a step against another's. They take turns, so that a busy host slows both alike."""
+    for each in (case, base):
+        _steps(each, WARM_UP)
+    return float(np.median([_steps(case, RATE).sum() / _steps(base, RATE).sum() for _ in range(seconds)]))
+
+
 def measure(make: Callable[[int, int | None], Case], agents: int, threads: int | None) -> Timing:
     case = make(agents, threads)
     _steps(case, WARM_UP)

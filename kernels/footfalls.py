@@ -46,9 +46,9 @@ def _timing(work: Work, leg: Leg, k: int) -> tuple[Lanes, Lanes]:
 @inline
 def _place(scene: Scene, agent: Agent, work: Work, leg: Leg, wait: Lanes, lead: Lanes) -> tuple[Flat, Lanes]:
     """Where a foot belongs that lands in `wait` seconds, for the body to be over it `lead` seconds later."""
-    way, velocity = chase(agent.velocity.xy, agent.intent, work.stride.acceleration, wait)
-    further, velocity = chase(velocity, agent.intent, work.stride.acceleration, lead)
-    way += limit(further, length(agent.travel) * lead + 0.2 * agent.size * scene.rig.stature)
+    way, _ = chase(agent.velocity.xy, agent.intent, work.stride.acceleration, wait)
+    further, velocity = chase(agent.velocity.xy, agent.intent, work.stride.acceleration, wait + lead)
+    way += limit(further - way, length(agent.travel) * lead + 0.2 * agent.size * scene.rig.stature)
     if len(scene.ground.wall_items):
         size, steered = agent.size * scene.rig.stature, ~has_bit(agent.control, FOLLOWED)
         way = slide(
@@ -63,7 +63,7 @@ def _place(scene: Scene, agent: Agent, work: Work, leg: Leg, wait: Lanes, lead: 
     to_turn = abs(wrap(agent.facing_goal - agent.facing)) + 0.3 * length(agent.travel)
     yaw = agent.facing + agent.twist + clamp(agent.turn_rate * minimum(wait + lead, 0.3), -to_turn, to_turn)
     ahead = heading(yaw)
-    sideways = minimum(0.24 * abs(turn_back(velocity, ahead).y) / work.stride.cadence, 0.1 * agent.size)
+    sideways = minimum(abs(turn_back(velocity, ahead).y) * (0.24 / work.stride.cadence), 0.1 * agent.size)
     aside = agent.size * (leg.y * scene.tuning.stance_width) * work.stride.width + leg.side * sideways
     point = agent.position.xy + way + turn(Flat(agent.size * leg.x, aside), ahead)
     return point, yaw + leg.side * scene.tuning.toe_out

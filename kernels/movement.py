@@ -23,9 +23,10 @@ SHOVE = 1.5  # m/s: the fastest that a wall pushes out an agent that is inside i
 def chase(velocity: Flat, wanted: Flat, acceleration: Lanes, time: Lanes | float) -> tuple[Flat, Flat]:
     """The way made and the velocity reached by accelerating evenly toward `wanted`. Exact for any time."""
     gap = wanted - velocity
-    needed = length(gap) * reciprocal(acceleration)
-    spent = minimum(needed, time)
-    left = gap * (1 - spent / maximum(needed, 1e-9))
+    square = dot(gap, gap) + 1e-20
+    per_gap = inverse_sqrt(square)
+    spent = minimum(square * per_gap * reciprocal(acceleration), time)
+    left = gap * maximum(1 - acceleration * time * per_gap, 0.0)
     return wanted * time - (gap + left) * (0.5 * spent), wanted - left
 
 

@@ -85,8 +85,8 @@ def _advance(scene: Scene, tile: int, agent: Agent, work: Work) -> None:
         each, coming = len(hot) // max(len(stages), 1), shifted(agent, scene.tile_size)
         points = 1 + len(scene.rig.legs) if (tile + 1) * WIDTH < scene.count else 0
         for k in range(len(stages)):
-            for field in range(k * each, k * each + each):
-                prefetch(state, ahead + hot[field])
+            for line in hot[k * each : k * each + each]:
+                prefetch(state, ahead + line)
             _run(scene, stages[k], k, agent, work)
             if k % 3 == 1 and k // 3 < points:
                 expect(scene.ground, coming.feet[k // 3 - 1].goal.point.xy if k > 1 else coming.position.xy)
