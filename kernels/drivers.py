@@ -105,7 +105,7 @@ def drivers(scene: Scene, agent: Agent, work: Work) -> None:
     pace, coming = natural(length(agent.travel), agent.size), natural(length(agent.intent), agent.size)
     pace += 0.6 * clamp(coming - pace, 0.0, 1.5)  # the feet run ahead of a body that gathers speed
     _open_hips(agent, work, coming)
-    hips = heading(agent.facing + agent.twist)
+    hips = work.stride.hips = heading(agent.facing + agent.twist)
     _lean_and_look(scene, agent, work, hips)
     _report_course(agent)
     _blend_strides(scene, agent, work, pace)

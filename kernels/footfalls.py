@@ -10,7 +10,7 @@ from .compiling import inline
 from .footing import find_footing, find_hurdles
 from .ground import probe
 from .movement import chase
-from .scene import Scene, Work
+from .scene import Plan, Scene, Work
 from .simd import (
     Flat, Lanes, Mask, Vec, angle_of, approach, clamp, decay, dot, ease, flag, formula, fraction, has_bit,
     heading, length, limit, mask_of, maximum, minimum, mix, raised, ramp, select, soft_positive, some,
@@ -44,7 +44,9 @@ def _timing(work: Work, leg: Leg, k: int) -> tuple[Lanes, Lanes]:
 
 
 @inline
-def _place(scene: Scene, agent: Agent, work: Work, leg: Leg, wait: Lanes, lead: Lanes) -> tuple[Flat, Lanes]:
+def _place(
+    scene: Scene, agent: Agent, work: Work, leg: Leg, wait: Lanes, lead: Lanes, plan_out: Plan
+) -> None:
     """Where a foot belongs that lands in `wait` seconds, for the body to be over it `lead` seconds later."""
     way, _ = chase(agent.velocity.xy, agent.intent, work.stride.acceleration, wait)
     further, velocity = chase(agent.velocity.xy, agent.intent, work.stride.acceleration, wait + lead)
@@ -65,8 +67,8 @@ def _place(scene: Scene, agent: Agent, work: Work, leg: Leg, wait: Lanes, lead: 
     ahead = heading(yaw)
     sideways = minimum(abs(turn_back(velocity, ahead).y) * (0.24 / work.stride.cadence), 0.1 * agent.size)
     aside = agent.size * (leg.y * scene.tuning.stance_width) * work.stride.width + leg.side * sideways
-    point = agent.position.xy + way + turn(Flat(agent.size * leg.x, aside), ahead)
-    return point, yaw + leg.side * scene.tuning.toe_out
+    plan_out.point = agent.position.xy + way + turn(Flat(agent.size * leg.x, aside), ahead)
+    plan_out.yaw, plan_out.ahead = yaw + leg.side * scene.tuning.toe_out, ahead
 
 
 @inline
@@ -94,13 +96,13 @@ def _copy(source: Footprint, where: Mask, print_out: Footprint) -> None:
 
 
 @inline
-def _aim(scene: Scene, agent: Agent, work: Work, k: int, wait: Lanes, lifted: Mask) -> None:
+def _aim(scene: Scene, agent: Agent, work: Work, k: int) -> None:
     """Keep a swinging foot's goal up to date. Toward the end of the swing it is committed."""
-    leg, foot = scene.rig.legs[k], agent.feet[k]
+    leg, foot, plan = scene.rig.legs[k], agent.feet[k], work.stride.plans[k]
+    point, yaw, lifted = plan.point, plan.yaw, plan.lifted > 0
     goal, swinging = foot.goal, ((foot.swing < 1) | lifted) & (work.mode.free == 0)
-    point, yaw = _place(scene, agent, work, leg, wait, _timing(work, leg, k)[1] / work.stride.cadence)
     size, other = agent.size * scene.rig.stature, agent.feet[k ^ 1].goal.point.xy
-    around = room_to_pass(point, other, heading(yaw), leg.side, size)
+    around = room_to_pass(point, other, plan.ahead, leg.side, size)
     committed = ease(foot.swing, 0.5, 1.0)
     if scene.ground.rough:  # between two treads there is no compromise, so the choice is made early
         committed = mix(
@@ -136,11 +138,12 @@ def _settle(scene: Scene, agent: Agent, work: Work) -> None:
         swinging = moving & (own > stride.duty)
         foot.lift_off, foot.hurdle, foot.detour = stride.duty, Flat(0.0, 0.0), 0.0
         foot.swing = select(swinging, minimum((own - stride.duty) / (1 - stride.duty), 0.999), 1.0)
+        plan = stride.plans[k]
+        _place(scene, agent, work, leg, splat(0.0), splat(0.0), plan)
         for cycles, footprint in ((flag(swinging) - 1, foot.start), (flag(swinging), foot.goal)):
-            point, yaw = _place(scene, agent, work, leg, splat(0.0), splat(0.0))
-            point += agent.travel * (flag(moving) * (cycles - own + lead) / stride.cadence)
-            footprint.point, footprint.slope = _ground_at(scene, agent, leg, point, yaw, everyone)
-            footprint.yaw = wrap(yaw)
+            point = plan.point + agent.travel * (flag(moving) * (cycles - own + lead) / stride.cadence)
+            footprint.point, footprint.slope = _ground_at(scene, agent, leg, point, plan.yaw, everyone)
+            footprint.yaw = wrap(plan.yaw)
         if scene.ground.rough:
             foot.hurdle = find_hurdles(scene.ground, leg, foot, heading(foot.goal.yaw), agent.size, swinging)
 
@@ -162,7 +165,7 @@ def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
         return
     stride, legs, size = work.stride, scene.rig.legs, agent.size * scene.rig.stature
     hips = agent.facing + agent.twist
-    ahead, speed, planted = heading(hips), length(agent.travel), work.mode.free == 0
+    ahead, speed, planted = stride.hips, length(agent.travel), work.mode.free == 0
 
     # How far out of place are the standing feet? At 1 a foot wants to step.
     worst, worst_phase, strain, airborne = splat(0.0), splat(0.0), splat(0.0), mask_of(0)
@@ -226,7 +229,12 @@ def footfalls(scene: Scene, agent: Agent, work: Work) -> None:
         foot.swing = select(lifted | (~standing & ~landed), swing, 1.0)
         agent.events += flag(landed & planted) * (FOOTSTEP << k)
         if some(foot.swing < 1):
-            _aim(scene, agent, work, k, (1 - own) / rate, lifted)
+            plan, lead = stride.plans[k], _timing(work, leg, k)[1] / stride.cadence
+            _place(scene, agent, work, leg, (1 - own) / rate, lead, plan)
+            plan.lifted = flag(lifted)
+    for k in range(len(legs)):  # apart from the above: the processor overlaps the legs of a short loop
+        if some(agent.feet[k].swing < 1):
+            _aim(scene, agent, work, k)
     agent.phase, agent.stepping = fraction(phase + advance), flag((needed | airborne) & planted)
 
     _sense_grade(scene, agent, work)

@@ -98,6 +98,15 @@ class Timing(Block):
     lead: Lanes
 
 
+class Plan(Block):
+    """Where a swinging foot belongs, before the other foot and the ground have their say."""
+
+    point: Flat
+    yaw: Lanes
+    ahead: Flat  # the way that the hips will face
+    lifted: Lanes  # 1 on the tick of its lift-off
+
+
 class Stride(Block):
     """The cycles that are playing, blended and fitted to the agent."""
 
@@ -107,7 +116,9 @@ class Stride(Block):
     width: Lanes
     share: Lanes  # of the pose that depends on the phase
     acceleration: Lanes  # at which the velocity will near the intent
+    hips: Flat  # the way that they face
     legs: Annotated[Sequence[Timing], MOST_FEET]
+    plans: Annotated[Sequence[Plan], MOST_FEET]
 
 
 class Pick(Block):

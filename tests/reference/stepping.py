@@ -120,7 +120,8 @@ def _aim(w, a, t, k, wait, lifted):
     leg, foot, start, goal = w.legs[k], a.feet[k], a.feet[k].start, a.feet[k].goal
     swinging = (foot.swing < 1) & t.mode.planted
     point, yaw = _place(w, a, t, leg, wait, t.lead / t.cadence, swinging)
-    around = room_to_pass(point, xy(a.feet[1 - k].goal.point), cis(yaw), leg.side, a.size * w.stature)
+    ahead = cis(yaw - leg.side * w.toe_out)
+    around = room_to_pass(point, xy(a.feet[1 - k].goal.point), ahead, leg.side, a.size * w.stature)
     edges = ramp(foot.hurdle.real + foot.hurdle.imag, 0, 0.03)
     committed = ~lifted * mix(ease(foot.swing, 0.5, 1), ease(foot.swing, 0.2, 0.55), edges)
     hips = wrap(a.facing + a.twist - start.yaw)
