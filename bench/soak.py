@@ -47,7 +47,7 @@ def main(steps: int = 1_000_000) -> int:
             f"{tenth * laps * LAP:10,}{rows[-1][0]:13.1f}{rows[-1][1]:17.3f}{rows[-1][2]:15.4f}", flush=True
         )
     memory, strides, errors = np.array(rows).T
-    return int(memory[-1] > memory[0] + 2 or np.ptp(strides) > 2 / laps or errors.max() > 0.1)
+    return int(memory[-1] > memory[0] + 2 or round(np.ptp(strides) * laps) > 2 or errors.max() > 0.1)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
 """Forward kinematics, in world axes from the root. An overlay's mesh-space joints are held here."""
 
+from .compiling import inline
 from .scene import Scene, Work
 from .simd import (
-    Flat, Mask, Quat, Vec, about, clamp, copysign, dot, ease, formula, length, maximum, raised, rotate,
-    select, some, unit, yaw,
+    Flat, Lanes, Mask, Quat, Vec, about, clamp, copysign, dot, ease, formula, length, maximum, raised,
+    rotate, select, some, unit, yaw,
 )  # fmt: skip
 from .state import Agent
+from .walls import level_near
 
 
 @formula
@@ -19,6 +21,18 @@ def _is_held(anchor: Quat) -> Mask:
     return dot(anchor, anchor) > 0
 
 
+@inline
+def _sunk(scene: Scene, agent: Agent, pelvis: Vec) -> Lanes:
+    """How far a landing, or a step beside a rolling or lying body, puts its pelvis into the ground."""
+    action, lowest = agent.action, pelvis.z - 0.04 * agent.size
+    if not len(scene.ground.wall_items):
+        return clamp(action.floor - lowest, 0.0, maximum(-action.offset.z, 0.0))
+    top = action.floor + 1.2 * agent.size * scene.rig.stature * scene.tuning.step_height
+    low = (action.busy > 0) & (lowest < top)
+    level = level_near(scene.ground, raised(pelvis.xy, top), low)
+    return select(low & (level <= top), maximum(level - lowest, 0.0), 0.0)
+
+
 def kinematics(scene: Scene, agent: Agent, work: Work) -> None:
     joints, placed = scene.rig.joints, work.joints
     hips = yaw(agent.facing + agent.twist)
@@ -28,9 +42,8 @@ def kinematics(scene: Scene, agent: Agent, work: Work) -> None:
         hips = select(agent.action.busy > 0, laid_on(agent.action.tilt) @ hips, hips)
         work.root.position += agent.action.offset
     placed[0].position = rotate(hips, work.curves.pelvis * agent.size)
-    if some(agent.action.offset.z < 0):  # a landing may sink a rolling body, but not its pelvis
-        under = agent.action.floor + 0.04 * agent.size - work.root.position.z - placed[0].position.z
-        work.root.position += Vec(0.0, 0.0, clamp(under, 0.0, maximum(-agent.action.offset.z, 0.0)))
+    if some(agent.action.busy > 0):
+        work.root.position += Vec(0.0, 0.0, _sunk(scene, agent, work.root.position + placed[0].position))
     placed[0].rotation = hips @ unit(work.local[0].rotation)
     # A body that turns right over, as in a roll, lets go of its aim.
     upright = ease(rotate(placed[0].rotation, Vec(0.0, 0.0, 1.0)).z, -0.9, 0.65)

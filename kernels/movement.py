@@ -110,7 +110,7 @@ def movement(scene: Scene, agent: Agent, work: Work) -> None:
 
     if len(scene.ground.wall_items):
         steered, free = mobile & ~followed, move
-        move = limit(_keep_off_walls(scene, agent, work, free, steered), length(free) + SHOVE * dt)
+        move = limit(_keep_off_walls(scene, agent, work, free, steered), length(free) + SHOVE * work.easing)
         away = select(dot(move - free, move - free) > 1e-12, unit(move - free), Flat(0.0, 0.0))
         into = maximum(-dot(velocity, away), 0.0)
         velocity, moved.sudden = velocity + away * into, flag(steered & (into > 0.5))

@@ -3,11 +3,12 @@
 import numpy as np
 
 from .compiling import f32, inline, routine
-from .ground import cell_of
-from .simd import Flat, Floats, Lanes, Mask, Vec, bits, lane, lowest, with_lane
+from .ground import cell_of, probe
+from .simd import Flat, Floats, Lanes, Mask, Vec, bits, ease, lane, lowest, maximum, select, splat, with_lane
 from .tables import Ground
 
 WIDEST = 0.7  # m: a cell lists the walls within this distance
+RAMP = 0.28  # m: just less than a tread
 
 
 @inline
@@ -49,8 +50,9 @@ def _slide(
     """How much of a move is left after the walls have had their say."""
     parts = int(np.sqrt(dx * dx + dy * dy) / (0.5 * radius)) + 1  # so that no wall is passed through
     to_x, to_y, touched = np.float64(x), np.float64(y), False
-    for _ in range(parts):
-        to_x, to_y = to_x + dx / parts, to_y + dy / parts
+    for part in range(parts + 1):
+        if part:  # a capsule that begins in a wall leaves it first, or it might come out on the other side
+            to_x, to_y = to_x + dx / parts, to_y + dy / parts
         for _ in range(4):
             distance, away_x, away_y = nearest_wall(ground, to_x, to_y, low, high)
             if distance >= radius - 1e-5:
@@ -78,3 +80,22 @@ def slide(
         )  # fmt: skip
         x, y = with_lane(x, k, dx), with_lane(y, k, dy)
     return Flat(x, y)
+
+
+@inline
+def level_near(ground: Ground, at: Vec, wanted: Mask) -> Lanes:
+    """The ground's height below each point, as if a smooth ramp led up to every riser that ends below it."""
+    level, _ = probe(ground, at, wanted)
+    distance, x, y, todo = splat(WIDEST), splat(0.0), splat(0.0), bits(wanted)
+    while todo:
+        k, todo = lowest(todo), todo & (todo - 1)
+        z = lane(level, k)
+        found = nearest_wall(ground, lane(at.x, k), lane(at.y, k), z + f32(0.03), z + f32(0.04))
+        distance, x, y = (
+            with_lane(distance, k, found[0]),
+            with_lane(x, k, found[1]),
+            with_lane(y, k, found[2]),
+        )
+    near = wanted & (distance < RAMP)
+    beyond, _ = probe(ground, at - Vec(x, y, 0.0) * (distance + 0.02), near)
+    return level + select(near, maximum(beyond - level, 0.0) * ease(distance, RAMP, 0.0), 0.0)

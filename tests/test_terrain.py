@@ -92,3 +92,25 @@ def test_a_solid_leaves_the_floor_where_it_is(terrain, origin, floor):
     people.spawn([(-20, 0)])
     people.step(0.5)
     assert people.state.position[0, 2] + origin == pytest.approx(floor, abs=1e-3)
+
+
+def test_nobody_gets_into_a_block_that_turns_from_a_step_into_a_wall():
+    terrain = Terrain.ramp((-5, 0, 1.5), (5, 0, 0), width=9) + Terrain.box((0, -4, 0), (5, 4, 1.2))
+    people = crowd.Crowd(terrain=terrain)
+    people.spawn(
+        np.c_[np.linspace(-3, -2, 400), np.zeros(400)], velocity=(4, 0), height=np.linspace(1.6, 1.8, 400)
+    )
+    for _ in range(50):
+        people.step(1 / 50)
+        x, _, z = people.state.position.T
+        assert np.all((x <= 0) | (z > 1.19))
+
+
+def test_a_roll_rides_over_the_edges_of_stairs():
+    terrain = Terrain.stairs((1, 0, 0), (3.9, 0, 1.7), steps=10)
+    people = crowd.Crowd(terrain=terrain)
+    people.spawn(np.c_[np.linspace(-1, 0.5, 60), np.zeros(60)], velocity=(1, 0))
+    people.trigger("roll")
+    for _ in range(80):
+        pelvis = people.step(1 / 60).positions[:, 0]
+        assert np.all(pelvis[:, 2] > terrain.height(pelvis[:, :2]) + 0.03)

@@ -66,7 +66,7 @@ def movement(w, a, t):
     t.acceleration = np.where(stopping, stop, mix(acceleration, braking, slowing))
     free, velocity = chase(velocity, wanted, t.acceleration, dt)
 
-    move = limit(along_walls(free, steered), abs(free) + 1.5 * dt)
+    move = limit(along_walls(free, steered), abs(free) + 1.5 * t.easing)
     away = unit(move - free) * (abs(move - free) > 1e-6)
     into = np.maximum(-dot(velocity, away), 0)
     given = xy(a.target - a.position) / t.remaining if dt else xy(a.velocity)

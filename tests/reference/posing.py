@@ -26,6 +26,18 @@ def _hang(w, a, p):
         p.places[k] = p.places[parent] + p.turns[parent].apply(offset) * col(a.size)
 
 
+def _sunk(w, a, pelvis):
+    at, lowest = xy(pelvis), pelvis[:, 2] - 0.04 * a.size
+    if not len(w.ground.walls):
+        return np.clip(a.action.floor - lowest, 0, np.maximum(-a.action.offset[:, 2], 0))
+    top = a.action.floor + 1.2 * a.size * w.stature * w.step_height
+    level, _ = w.ground.below(at, top)
+    gap = w.ground.from_wall(at, level + 0.03, level + 0.04)
+    beyond, _ = w.ground.below(at - gap - 0.02 * unit(gap), top)
+    level = level + np.maximum(beyond - level, 0) * ease(abs(gap), 0.28, 0)
+    return np.maximum(level - lowest, 0) * (a.action.busy > 0) * (level <= top)
+
+
 def kinematics(w, a, p):
     hips = _laid_on(a.action.tilt) * about(Z, a.facing + a.twist)
     aim = about(Z, a.facing + a.gaze.real) * about(-Y, a.gaze.imag)
@@ -41,8 +53,7 @@ def kinematics(w, a, p):
             )
         p.turns.append(turn)
     p.places = np.tile(hips.apply(p.pelvis * col(a.size)), (len(p.turns), 1, 1))
-    under = a.action.floor + 0.04 * a.size - p.root[:, 2] - p.places[0, :, 2]
-    p.root = p.root + xyz(0 * under, np.clip(under, 0, np.maximum(-a.action.offset[:, 2], 0)))
+    p.root = p.root + xyz(0, _sunk(w, a, p.root + p.places[0]))
     _hang(w, a, p)
 
 

@@ -99,9 +99,9 @@ class Ground:
             return move
         radius = np.minimum(radius, 0.7)
         at, parts, pushed = xy(start), (abs(move) / (radius / 2)).astype(int) + 1, np.zeros_like(move)
-        for part in range(parts[wanted].max(initial=0)):
+        for part in range(-1, parts[wanted].max(initial=0)):
             rows = np.flatnonzero(wanted & (part < parts))
-            at[rows] += (move / parts)[rows]
+            at[rows] += (move / parts)[rows] * (part >= 0)
             for _ in range(4):
                 gap = self.from_wall(at[rows], (start[:, 2] + low)[rows], (start[:, 2] + high)[rows])
                 push, touching = unit(gap) * radius[rows] - gap, abs(gap) < radius[rows] - 1e-5
