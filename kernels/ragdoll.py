@@ -9,6 +9,7 @@ from .simd import (
     raised, ramp, rotate, select, shifted, some, splat, store, unit,
 )  # fmt: skip
 from .state import RAGDOLL, Agent
+from .walls import slide
 
 CALM = 0.15  # m/s: no point is faster
 ASLEEP = 0.5  # s of calm
@@ -61,10 +62,14 @@ def _carry_root(scene: Scene, agent: Agent, doll: Ragdoll, work: Work, awake: Ma
     turned = doll.frames[0].rotation @ doll.first[0].rotation
     hips = (masses[LEFT_HIP].place + masses[RIGHT_HIP].place) * 0.5
     pelvis = hips - rotate(turned, Vec(scene.rig.doll.hips_x, 0.0, scene.rig.doll.hips_z) * agent.size)
-    floor, _ = probe(scene.ground, agent.position + pelvis + Vec(0.0, 0.0, 0.1), awake)
+    way = pelvis.xy
+    if len(scene.ground.wall_items):  # joints can press points into a wall; the whole body is moved back
+        start = agent.position + Vec(0.0, 0.0, pelvis.z)
+        way = slide(scene.ground, start, way, splat(0.1), splat(0.2), splat(0.06), awake)
+    floor, _ = probe(scene.ground, agent.position + raised(way, pelvis.z + 0.1), awake)
     z = maximum(floor, agent.position.z + pelvis.z - HANGING * agent.size * scene.rig.stature)
-    place = raised(agent.position.xy + pelvis.xy, z)
-    moved, fastest = place - agent.position, splat(0.0)
+    place = raised(agent.position.xy + way, z)
+    moved, fastest = place - agent.position + raised(pelvis.xy - way, 0.0), splat(0.0)
     for k in range(POINTS):
         masses[k].place -= moved
         fastest = maximum(fastest, length(masses[k].velocity))

@@ -407,3 +407,13 @@ def test_a_ragdoll_that_folds_from_a_crouch_keeps_its_hips_in_range():
         thigh = pose.positions[:, ROLES["left_knee"]] - pose.positions[:, ROLES["left_hip"]]
         backward = -quaternions.rotate(quaternions.inverse(pose.rotations[:, 0]), thigh)[:, 0]
         assert np.all(backward < 0.75 * np.linalg.norm(thigh, axis=1))
+
+
+def test_ragdolls_thrown_at_a_corner_get_up_outside_it():
+    random, terrain = np.random.default_rng(0), Terrain.box((0, 0, 0), (3, 3, 2.5))
+    people, places = crowd.Crowd(terrain=terrain), random.uniform(-2, -0.4, (1000, 2))
+    people.spawn(places, velocity=(random.uniform(-0.5, 0.5, (1000, 2)) - places) * 2)
+    people.trigger("ragdoll", impulse=random.uniform(-2, 2, (1000, 3)))
+    people.steer((0, 0))
+    people.step(4)
+    assert not terrain.height(people.state.position[:, :2]).any()
