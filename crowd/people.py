@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
@@ -107,6 +107,22 @@ class Crowd:
 
     def __repr__(self) -> str:
         return f"Crowd({len(self)} agents of {self._character.name}, at {self._time:g} s)"
+
+    @_alone
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, or a pickle for another process, goes on bit for bit. To store a crowd, use `snapshot`."""
+        options = {
+            name: getattr(self, name) for name in ("character", "graph", "terrain", "tuning", "origin")
+        }
+        return (
+            partial(type(self), **options, threads=self._pipeline.threads),
+            (),
+            (self.snapshot(), self.detail),
+        )
+
+    def __setstate__(self, state: tuple[bytes, Detail]) -> None:
+        self.restore(state[0])
+        self.detail = state[1]
 
     @property
     def character(self) -> Character:

@@ -50,7 +50,9 @@ def _lean_and_look(scene: Scene, agent: Agent, work: Work, hips: Flat) -> None:
         Flat(clamp(aside, -WIDEST_GAZE, WIDEST_GAZE) * ramp(abs(aside), pi, 2.4), agent.look_pitch)
         * work.mode.upper_body
     )
-    x, x_rate = spring(agent.gaze.x - goal.x, agent.gaze_rate.x, 0.16, work.easing)
+    # A look is held against the body's own turn, which would carry it past its goal.
+    held = flag(agent.look != NOWHERE) * work.mode.upper_body * ramp(abs(aside), 2.0, WIDEST_GAZE)
+    x, x_rate = spring(agent.gaze.x - held * work.moved.turned - goal.x, agent.gaze_rate.x, 0.16, work.easing)
     y, y_rate = spring(agent.gaze.y - goal.y, agent.gaze_rate.y, 0.16, work.easing)
     agent.gaze, agent.gaze_rate = goal + Flat(x, y), Flat(x_rate, y_rate)
     agent.tuck = approach(agent.tuck, agent.closeness, 0.4, work.easing)

@@ -16,6 +16,8 @@ AVERTED = 0.3  # of the acceleration is left to a body that has yet to turn roun
 TRAVEL_LAG = 0.08  # s
 WADING = 0.9  # m/s: the top speed in water up to the chest
 WARNING = 0.45  # s ahead
+LURCH = 8.0  # m/s: the most that a host's move counts for, beyond the recent speed
+FORESIGHT = 0.6  # s: a start that was foreseen and has not come by then is forgotten
 SHOVE = 1.5  # m/s: the fastest that a wall pushes out an agent that is inside it
 
 
@@ -91,17 +93,20 @@ def movement(scene: Scene, agent: Agent, work: Work) -> None:
     midway = velocity + (velocity - agent.travel) * (0.5 * dt / TRAVEL_LAG)  # so that dt hardly matters
     look_up_modes(scene, agent, work, value_at(tuning.gait, natural(length(midway), size)))
     moved.position, moved.velocity, moved.sudden = agent.position, agent.velocity, 0.0
-    mobile = mode.movement <= SWIM
+    most = length(agent.travel) + 1.5 + 2 * TRAVEL_LAG * mode.acceleration
+    mobile, snapped = mode.movement <= SWIM, dot(velocity, velocity) > most * most
+    if dt > 0 and some(snapped):  # a host's last correction is no launch
+        velocity = select(snapped, limit(velocity, most), velocity)
     followed, wish, back = has_bit(agent.control, FOLLOWED), agent.wanted, mask_of(0)
     if some(followed | (agent.astray > 0)):
         wish, back = _chase_path(scene, agent, work)
     followed &= mobile & (agent.astray == 0) & ~back
 
     wanted = _wanted(scene, agent, work, size, wish)
-    stopping = dot(wanted, wanted) < STILL**2
+    stopping, released = dot(wanted, wanted) < STILL**2, agent.released
     slack = value_at(tuning.stamina_stop, agent.stamina)
-    eased = mode.braking * value_at(tuning.stop, (agent.released + 0.5 * dt) / slack) / slack
-    agent.released = select(stopping, minimum(agent.released + dt, 60.0), 0.0)
+    eased = mode.braking * value_at(tuning.stop, (released + 0.5 * dt) / slack) / slack
+    agent.released = select(stopping, minimum(released + dt, 60.0), 0.0)
     aligned = dot(unit(wanted), heading(agent.facing + agent.turn_rate * (0.5 * dt)))
     eager = select(agent.rotation == VELOCITY, mix(AVERTED, 1.0, ease(aligned, -0.4, 0.8)), 1.0)
     slowing = ease(dot(unit(wanted - velocity), midway), 0.0, -0.3)
@@ -121,14 +126,15 @@ def movement(scene: Scene, agent: Agent, work: Work) -> None:
     if some(back):
         place, moved.sudden = select(back, agent.path, place), maximum(moved.sudden, flag(back))
     if some(followed):
-        way = agent.target.xy - agent.position.xy
-        velocity = select(followed, way * (1 / scene.remaining) if dt > 0 else agent.velocity.xy, velocity)
-        place = select(
-            followed,
-            agent.target.xy - way * (1 - dt / scene.remaining) if dt > 0 else agent.position.xy,
-            place,
-        )
-        wanted = select(followed, select(has_bit(agent.control, FORESEEN), agent.wanted, velocity), wanted)
+        way, given, at = agent.target.xy - agent.position.xy, agent.velocity.xy, agent.position.xy
+        if dt > 0:
+            given = limit(way * (1 / scene.remaining), length(agent.travel) + LURCH)
+            at = agent.target.xy - way * (1 - dt / scene.remaining)
+        waiting = (dot(given, given) < STILL**2) & (dot(agent.wanted, agent.wanted) > 0.1**2)
+        agent.released = select(followed, minimum(released + dt, 60.0) * flag(waiting), agent.released)
+        foreseen = has_bit(agent.control, FORESEEN) & (agent.released < FORESIGHT)
+        velocity, place = select(followed, given, velocity), select(followed, at, place)
+        wanted = select(followed, select(foreseen, agent.wanted, given), wanted)
     agent.position = select(mobile, raised(place, agent.position.z), agent.position)
     agent.velocity = select(mobile, raised(velocity, agent.velocity.z), agent.velocity)
     moved.intent, work.stride.acceleration = wanted, rate

@@ -4,8 +4,8 @@ from .compiling import inline, routine
 from .ground import probe
 from .scene import POINTS, Ragdoll, Scene, Work
 from .simd import (
-    Lanes, Mask, Vec, arc, clamp, cross, decay, dot, length, limit, maximum, minimum, mix, raised, ramp,
-    rotate, select, splat, sqrt, unit,
+    Flat, Lanes, Mask, Vec, arc, clamp, cross, decay, dot, length, limit, maximum, minimum, mix, raised,
+    ramp, rotate, select, splat, sqrt, unit,
 )  # fmt: skip
 from .state import Agent
 from .support import water_above
@@ -119,6 +119,22 @@ def _keep_limits(rig: Doll, doll: Ragdoll, work: Work, most: float) -> None:
 
 
 @inline
+def _past_walls(scene: Scene, work: Work, at: Vec, move: Flat, radius: Lanes, awake: Mask) -> Flat:
+    allowed = slide(scene.ground, at, move, 0.02 - 0.2 * radius, radius, radius, awake)
+    return select(length(allowed - move) > 1e-6, limit(allowed, length(move) + 0.3 * work.dt), move)
+
+
+@inline
+def _keep_out_of_walls(scene: Scene, agent: Agent, doll: Ragdoll, work: Work, awake: Mask) -> None:
+    """Bones and limits may have pulled a point elsewhere than it was going."""
+    for k in range(POINTS):
+        mass, start = doll.masses[k], work.contacts[k].start
+        move, radius = mass.place.xy - start.xy, scene.rig.doll.points[k].radius * agent.size
+        allowed = _past_walls(scene, work, agent.position + start, move, radius, awake)
+        mass.place += raised(allowed - move, 0.0)
+
+
+@inline
 def _meet_surroundings(scene: Scene, agent: Agent, doll: Ragdoll, work: Work, awake: Mask) -> None:
     """Once a tick, each point finds the plane that it will land on, and is turned aside by walls."""
     for k in range(POINTS):
@@ -126,10 +142,7 @@ def _meet_surroundings(scene: Scene, agent: Agent, doll: Ragdoll, work: Work, aw
         radius, at = scene.rig.doll.points[k].radius * agent.size, agent.position + mass.place
         move = mass.velocity.xy * work.dt
         if len(scene.ground.wall_items):
-            allowed = slide(scene.ground, at, move, 0.02 - 0.2 * radius, radius, radius, awake)
-            allowed = select(
-                length(allowed - move) > 1e-6, limit(allowed, length(move) + 0.3 * work.dt), move
-            )
+            contact.start, allowed = mass.place, _past_walls(scene, work, at, move, radius, awake)
             mass.velocity, move = mass.velocity + raised(allowed - move, 0.0) * (1 / work.dt), allowed
         z, slope = probe(scene.ground, at + raised(move, 0.03), awake)
         contact.normal = unit(raised(-limit(slope, 2.0), 1.0))
@@ -199,3 +212,5 @@ def simulate(scene: Scene, agent: Agent, doll: Ragdoll, work: Work, awake: Mask)
         falling = Vec(0.0, 0.0, minimum(mean_velocity(doll).z, 0.0))  # is spared, or it would hover
         for k in range(POINTS):
             doll.masses[k].velocity = mix(falling, doll.masses[k].velocity, allowed)
+    if len(scene.ground.wall_items):
+        _keep_out_of_walls(scene, agent, doll, work, awake)

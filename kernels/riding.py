@@ -1,7 +1,8 @@
 """Keeps a rider on the seat that the host gives."""
 
+from .movement import LURCH
 from .scene import Scene, Work
-from .simd import Vec, has_bit, limit, select, some
+from .simd import Vec, has_bit, length, limit, minimum, select, some
 from .state import SEAT, SEATED, Agent
 
 
@@ -13,7 +14,8 @@ def riding(scene: Scene, agent: Agent, work: Work) -> None:
     if work.settling:
         return
     place = select(mounting, agent.target, agent.target - way * (1 - work.dt / scene.remaining))
-    velocity = select(mounting, Vec(0.0, 0.0, 0.0), limit(way * (1 / scene.remaining), 100.0))
+    fastest = minimum(length(agent.travel) + LURCH, 100.0)
+    velocity = select(mounting, Vec(0.0, 0.0, 0.0), limit(way * (1 / scene.remaining), fastest))
     agent.position, agent.velocity = (
         select(seated, place, agent.position),
         select(seated, velocity, agent.velocity),

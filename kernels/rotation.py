@@ -50,4 +50,4 @@ def rotation(scene: Scene, agent: Agent, work: Work) -> None:
         goal = select(faced, agent.target_facing, goal)
     facing = agent.facing + turned
     agent.facing = select(abs(facing) > pi, wrap(facing), facing)
-    agent.turn_rate, agent.facing_goal = rate, goal
+    agent.turn_rate, agent.facing_goal, work.moved.turned = rate, goal, turned

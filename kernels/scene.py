@@ -67,6 +67,7 @@ class Moved(Block):
     floor: Lanes  # the ground below the root
     slope: Flat
     sudden: Lanes  # 1 if the root met something
+    turned: Lanes
 
 
 class Ledge(Block):
@@ -199,7 +200,8 @@ class Ragdoll(Block):
 class Contact(Block):
     """A ragdoll's point during a tick."""
 
-    before: Vec
+    start: Vec
+    before: Vec  # the substep
     ground: Vec  # the place at which it would touch
     normal: Vec
 

@@ -121,7 +121,7 @@ class Agent(Block):
     velocity: Vec
     path: Flat  # where the host has a followed agent now
     astray: Lanes  # above 0 while a followed agent is off its path: the time for which it has chased it
-    released: Lanes  # time since the wanted velocity went to zero
+    released: Lanes  # time since the wanted velocity went to zero; if FOLLOWED, spent waiting for it
     facing: Lanes
     turn_rate: Lanes
     facing_goal: Lanes

@@ -98,4 +98,7 @@ def support(scene: Scene, agent: Agent, work: Work) -> None:
         if some(movement == SWIM):
             _float(scene, agent, work, floor, movement == SWIM)
     if len(ground.waters):
+        if work.settling:  # one who arrives in deep water is afloat
+            sunk = water_above(ground, agent.position) - FLOATING * agent.size * scene.rig.stature
+            agent.position += Vec(0.0, 0.0, maximum(sunk, 0.0) * flag(movement <= SWIM))
         agent.action.submerged = maximum(water_above(ground, agent.position), 0.0)

@@ -1,7 +1,9 @@
 """The engine inside other programs: simulators, threads and worker processes."""
 
+import copy
 import multiprocessing
 import os
+import pickle
 import platform
 import re
 import runpy
@@ -112,3 +114,39 @@ def test_a_forked_child_goes_on_with_its_own_copy_of_a_crowd():
     child.start()
     assert results.get(timeout=300) == hosts.digest(people)
     child.join()
+
+
+@pytest.mark.parametrize("snap", [0.3, 0.9, 50])
+@pytest.mark.parametrize("how", ["follow", "ride"])
+def test_a_last_snap_of_the_host_is_no_launch(how, snap):
+    people = crowd.Crowd()
+    people.spawn([(0, 0)])
+    for x, dt in ((0, 1), (snap, 1 / 60)):
+        getattr(people, how)([(x, 0, 0.8 * (how == "ride"))])
+        people.step(dt)
+    people.steer((0, 0))
+    people.step(10)
+    assert people.state.position[0, 0] == pytest.approx(snap, abs=4)  # a rider also falls from the seat
+
+
+def test_a_foreseen_walk_that_never_comes_is_forgotten():
+    people = crowd.Crowd()
+    for k in range(60):
+        people.follow([(k / 50, 0)], [0], ahead=[(k / 50 + 0.6, 0)])
+        people.step(1 / 60)
+    people.step(4)
+    assert people.state.path[0] == "locomotion.idle"
+
+
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda people: pickle.loads(pickle.dumps(people))]
+)
+def test_a_copy_of_a_crowd_goes_on_alone_and_alike(clone):
+    people = crowd.Crowd(terrain=crowd.Terrain.ramp((1, 0, 0), (9, 0, 2)), origin=(1, 0, 0), seed=3)
+    people.spawn([(0, 0), (0, 1)], ids=["a", "b"], velocity=(1.3, 0))
+    people.trigger("ragdoll", ["b"])
+    people.step(0.5)
+    other = clone(people)
+    np.testing.assert_array_equal(other.step(1).positions, people.step(1).positions)
+    other.despawn(["a"])
+    assert people.ids.tolist() == ["a", "b"]

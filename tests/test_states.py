@@ -417,3 +417,29 @@ def test_ragdolls_thrown_at_a_corner_get_up_outside_it():
     people.steer((0, 0))
     people.step(4)
     assert not terrain.height(people.state.position[:, :2]).any()
+
+
+@pytest.mark.parametrize("rotation", ["aiming", "looking"])
+@pytest.mark.parametrize("look", [0.8, 1.5, 3.0])
+def test_the_aim_does_not_pass_its_goal(rotation, look):
+    people = one()
+    people.request(overlay="rifle", rotation=rotation, look=0)
+    arms, yaws = crowd.FirstPerson(people, [0]), []
+    people.step(1)
+    people.request(look=look)
+    for _ in range(90):
+        people.step(DT)
+        x, y, _ = quaternions.rotate(arms.step(DT).view[0], np.array([1.0, 0, 0]))
+        yaws.append(np.arctan2(y, x))
+    assert np.unwrap(yaws).max() < look + np.radians(3)
+    assert yaws[-1] == pytest.approx(look, abs=0.01)
+
+
+def test_one_who_arrives_in_deep_water_is_afloat():
+    people = crowd.Crowd(terrain=Terrain.flat(-10) + Terrain.water((-9, -9, -10), (9, 9, 0)))
+    people.spawn([(0, 0)])
+    for x in (0, 0, 8):
+        assert abs(people.step(DT).positions[0, ROLES["head"], 2]) < 0.3
+        assert people.state.name[0] == "swim"
+        people.follow([(x, 0)])
+    assert abs(people.step(DT).positions[0, ROLES["head"], 2]) < 0.3

@@ -32,14 +32,18 @@ def _capture(w, a, dt, grounded):
     a.action.limp_ticks += 1
 
 
+def _past_walls(w, a, places, moves, dt):
+    radius, free = np.ravel([point.radius * a.size for point in w.doll.points]), xy(moves.reshape(-1, 3))
+    at = (a.position + places).reshape(-1, 3)
+    move = w.ground.slide(at, free, 0.02 - 0.2 * radius, radius, radius, radius > 0)
+    return limit(move, abs(free) + 0.3 * dt)
+
+
 def _surroundings(w, a, places, velocities, dt):
     """The velocities that walls and water leave, and a point and the normal of each mass's ground."""
     radius = np.ravel([point.radius * a.size for point in w.doll.points])
     at, velocity = (a.position + places).reshape(-1, 3), velocities.reshape(-1, 3)
-    free = xy(velocity) * dt
-    move = limit(
-        w.ground.slide(at, free, 0.02 - 0.2 * radius, radius, radius, radius > 0), abs(free) + 0.3 * dt
-    )
+    move = _past_walls(w, a, places, velocities * dt, dt)
     z, slope = w.ground.below(xy(at) + move, at[:, 2] + 0.03)
     normal, wet = unit(xyz(-limit(slope, 2), 1)), col(ramp(w.ground.water(at), -0.1, 0.1))
     touch = xyz(xy(at) + move, np.minimum(z + radius / normal[:, 2], at[:, 2] + abs(move) + 0.6 * dt))
@@ -89,7 +93,7 @@ def _fall(w, a, dt, grounded):
     way = unit(xy(p[5] - (p[7] + p[9]) / 2) + xy(p[0] - p[1]) * np.copysign(1, a.posture))
     pull = xyz(way * 9 * dt * high * ramp(doll.age, 0.3, 0.6) * ramp(doll.age, 6, 5) * grounded, 0)
     v[2:6], v[6:10] = v[2:6] + pull, v[6:10] - pull
-    v, ground, normal = _surroundings(w, a, p, v, dt)
+    (v, ground, normal), start = _surroundings(w, a, p, v, dt), p
     for _ in range(4):
         before, energy = p, (inner(v, v) / 2 + w.gravity * p[..., 2]).sum(axis=0)
         v = v.mean(axis=0) + limit(v - v.mean(axis=0), 8) * col(decay(h * (1.5 + 3 * ramp(doll.age, 1, 3))))
@@ -104,6 +108,7 @@ def _fall(w, a, dt, grounded):
         falling = xyz(0 * spare, np.minimum(v[..., 2].mean(axis=0), 0))
         share = np.clip(spare / np.maximum(kinetic, 1e-9), 0.7 * ramp(doll.age, 8, 5), 1)
         v = mix(falling, v, col(np.sqrt(share)))
+    p = start * (1, 1, 0) + xyz(_past_walls(w, a, start, p - start, dt), p[..., 2].ravel()).reshape(p.shape)
 
     pelvis, turn = pelvis_of(w, a, frames[0], p)
     one = np.ones(len(a))

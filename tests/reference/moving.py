@@ -33,6 +33,7 @@ def movement(w, a, t):
         top += here * np.select([a.gait == 1, a.gait == 2], [walk, run], sprint)
         acceleration += here * np.interp(w.gait(a, midway), *model.acceleration)
         braking += here * np.interp(w.gait(a, midway), *model.braking)
+    velocity = limit(velocity, abs(a.travel) + 1.5 + 0.16 * acceleration) if dt else velocity
     t.mode, t.top, t.position, t.velocity = mode, top, a.position, a.velocity
     way, astray = a.path - xy(a.position), np.where(kind >= MANTLE, 1e-3, a.astray)
     astray = astray + dt * ((astray > 0) & (kind == GROUND))
@@ -59,7 +60,7 @@ def movement(w, a, t):
 
     stopping, slack = abs(wanted) < 0.01, w.curve("stamina_stop", a.stamina)
     stop = braking * w.curve("stop_deceleration", (a.released + dt / 2) / slack) / slack
-    a.released = stopping * np.minimum(a.released + dt, 60)
+    released = np.minimum(a.released + dt, 60)
     aligned = dot(unit(wanted), cis(a.facing + a.turn_rate * dt / 2))
     acceleration *= np.where(a.rotation == 0, mix(0.3, 1, ease(aligned, -0.4, 0.8)), 1)
     slowing = ease(dot(unit(wanted - velocity), midway), 0, -0.3)
@@ -70,8 +71,10 @@ def movement(w, a, t):
     away = unit(move - free) * (abs(move - free) > 1e-6)
     into = np.maximum(-dot(velocity, away), 0)
     given = xy(a.target - a.position) / t.remaining if dt else xy(a.velocity)
-    velocity, move = np.where(followed, given, velocity + away * into), np.where(followed, given * dt, move)
-    t.intent = np.where(followed, np.where(a.has(FORESEEN), a.wanted, given), wanted)
+    move, given = np.where(followed, given * dt, move), limit(given, abs(a.travel) + 8) if dt else given
+    velocity = np.where(followed, given, velocity + away * into)
+    a.released = released * np.where(followed, (abs(given) < 0.01) & (abs(a.wanted) > 0.1), stopping)
+    t.intent = np.where(followed, np.where(a.has(FORESEEN) & (a.released < 0.6), a.wanted, given), wanted)
     t.sudden, move = (steered & (into > 0.5)) | back, np.where(back, a.path - xy(a.position), move)
     move, a.remainder = move + a.remainder * (steered & ~back), 0 * move
     a.put(kind <= SWIM, position=a.position + xyz(move, 0), velocity=xyz(velocity, a.velocity[:, 2]))
@@ -105,6 +108,8 @@ def support(w, a, t):
     to, later = spring(z, rise, z + (depth > -50) * (depth - 1.32 * a.size * w.stature), 0.6, dt)
     a.put(kind == SWIM, position=xyz(at, np.maximum(to, floor)), velocity=xyz(velocity, later * (to > floor)))
     t.grounded = np.select([flying, kind == SWIM], [landed, to < floor + 0.05], held | (z - floor < 0.05))
+    sunk = np.maximum(w.ground.water(a.position) - 1.32 * a.size * w.stature, 0)
+    a.position = a.position + xyz(0, sunk * (kind <= SWIM) * t.settling)
     a.action.submerged = np.maximum(w.ground.water(a.position), 0)
 
 
@@ -148,7 +153,8 @@ def climbing(w, a, t):
 def riding(w, a, t):
     if not t.settling:
         seated, velocity = (t.mode.movement == SEAT) & a.has(SEATED), (a.target - a.position) / t.remaining
-        a.put(seated, position=a.position + velocity * t.dt, velocity=limit(velocity, 100))
+        felt = limit(velocity, np.minimum(abs(a.travel) + 8, 100))
+        a.put(seated, position=a.position + velocity * t.dt, velocity=felt)
         a.put(seated & (a.action.movement != SEAT), position=a.target, velocity=0)
         t.intent = np.where(seated, xy(a.velocity), t.intent)
 
@@ -200,3 +206,4 @@ def rotation(w, a, t):
         rate = np.clip(wrap(a.target_facing - facing) / t.remaining, -4 * np.pi, 4 * np.pi)
         faced = (a.has(FACED) & steering) | (t.mode.movement == SEAT)
         a.put(faced, facing=wrap(facing + rate * dt), turn_rate=rate, facing_goal=a.target_facing)
+    t.turned = wrap(a.facing - facing)

@@ -31,6 +31,7 @@ def drivers(w, a, t):
     a.lean, a.lean_rate = spring(a.lean, a.lean_rate, goal, 0.22, t.easing)
     aside = wrap(np.where(a.look == NOWHERE, a.facing_goal, a.look) - a.facing)
     goal = np.clip(aside, -75 * DEGREE, 75 * DEGREE) * ramp(abs(aside), np.pi, 2.4) + 1j * a.look_pitch
+    a.gaze -= t.turned * (a.look != NOWHERE) * mode.upper_body * ramp(abs(aside), 2, 75 * DEGREE)
     a.gaze, a.gaze_rate = spring(a.gaze, a.gaze_rate, goal * mode.upper_body, 0.16, t.easing)
     a.tuck = approach(a.tuck, a.closeness, 0.4, t.easing)
 
