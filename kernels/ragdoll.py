@@ -65,7 +65,7 @@ def _carry_root(scene: Scene, agent: Agent, doll: Ragdoll, work: Work, awake: Ma
     way = pelvis.xy
     if len(scene.ground.wall_items):  # joints can press points into a wall; the whole body is moved back
         start = agent.position + Vec(0.0, 0.0, pelvis.z)
-        way = slide(scene.ground, start, way, splat(0.1), splat(0.2), splat(0.06), awake)
+        way = slide(scene.ground, start, way, splat(0.0), splat(0.2), splat(0.06), awake)
     floor, _ = probe(scene.ground, agent.position + raised(way, pelvis.z + 0.1), awake)
     z = maximum(floor, agent.position.z + pelvis.z - HANGING * agent.size * scene.rig.stature)
     place = raised(agent.position.xy + way, z)

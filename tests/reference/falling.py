@@ -112,7 +112,7 @@ def _fall(w, a, dt, grounded):
 
     pelvis, turn = pelvis_of(w, a, frames[0], p)
     one = np.ones(len(a))
-    way = w.ground.slide(a.position + pelvis * Z, xy(pelvis), 0.1 * one, 0.2 * one, 0.06 * one, one > 0)
+    way = w.ground.slide(a.position + pelvis * Z, xy(pelvis), 0 * one, 0.2 * one, 0.06 * one, one > 0)
     at, p = a.position + xyz(way, pelvis[:, 2]), p + xyz(way - xy(pelvis), 0)
     root = xyz(xy(at), np.maximum(w.ground.below(xy(at), at[:, 2] + 0.1)[0], at[:, 2] - a.size * w.stature))
     for k in range(POINTS):
