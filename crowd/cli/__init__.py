@@ -1,9 +1,12 @@
 """The `crowd` command. Each subcommand is a function in the module of its name."""
 
 import io
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module, metadata
 
 from cyclopts import App
@@ -24,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # ids and file names may be in any script
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _interruptible():
             warnings.showwarning = lambda text, *_, **__: print(f"crowd: warning: {text}", file=sys.stderr)
             return int(app(arguments) or 0)
     except (ValueError, KeyError, OSError, ImportError) as error:
@@ -33,3 +36,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """SIGTERM and SIGHUP act as Ctrl-C, so that drafts are removed. One that is ignored stays so."""
+    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    known = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    fatal = [number for number in known if signal.getsignal(number) is signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)

@@ -20,7 +20,7 @@ from numpy.lib import format as npy
 from ...arrays import Floats
 from ...content.skeleton import Skeleton
 from ...content.skin import Skin
-from ...files import PathLike, replacing
+from ...files import PathLike, replacing, writing
 from ...mapped import LARGE_BYTES, pieces
 from ...take import ROW_FIELDS, Columns, Take
 
@@ -55,7 +55,8 @@ def collect(rows: Iterable[Columns], count: int, constants: dict[str, Any], path
         with replacing(path) as draft, draft.open("wb") as file:
             _write(file, rows, count, constants)
         return load_npz(path)
-    with tempfile.TemporaryFile() as temporary:
+    place = f"the take to the temporary folder {tempfile.gettempdir()}"
+    with writing(place, "set TMPDIR to another"), tempfile.TemporaryFile() as temporary:
         _write(temporary, rows, count, constants)
         return _read(temporary, "the take")
 

@@ -1,5 +1,7 @@
 """UsdSkel: a SkelRoot per agent, in the engine's own axes and units."""
 
+import errno
+import os
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +9,7 @@ import numpy as np
 from pxr import Gf, Sdf, Tf, Usd, UsdGeom, UsdShade, UsdSkel, Vt
 
 from ...arrays import Floats, Integers
-from ...files import replacing
+from ...files import CURES, replacing
 from ...take import Take
 from .cast import Actor, cast, plain_names
 from .surfaces import influences, linear_colors, normals, scenery
@@ -23,7 +25,9 @@ def save_usd(take: Take, path: Path) -> None:
         try:
             _Writer(take, draft).write()
         except Tf.ErrorException as error:
-            raise OSError(f"cannot write {path}; check the space on its disk. USD says: {error}") from None
+            # USD buries the system's reason in pages of its own calls.
+            code = next((code for code in CURES if os.strerror(code) in str(error)), errno.EIO)
+            raise OSError(code, os.strerror(code)) from error
 
 
 def _points(values: Floats) -> Any:
@@ -74,7 +78,7 @@ class _Writer:
 
     def _save(self) -> None:
         if not self.layer.Save():
-            raise OSError(f"cannot write {self.layer.realPath}; check the space on its disk")
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
         self.unsaved = 0
 
     def _material(self) -> Any:
