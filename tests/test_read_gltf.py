@@ -226,3 +226,16 @@ def test_any_wrong_property_is_refused_or_harmless(read, value):
 @given(st.dictionaries(st.integers(0, len(arm().glb()) - 1), st.integers(0, 255), min_size=1, max_size=3))
 def test_damaged_bytes_are_refused_or_harmless(read, changes):
     assert refused_or_finite(read, bytes(changes.get(at, byte) for at, byte in enumerate(arm().glb())))
+
+
+@pytest.mark.parametrize("scene", [0, 1])
+def test_the_rig_is_that_of_the_default_scene(read, scene):
+    gltf = arm()
+    nodes, skin = gltf.json["nodes"], gltf.json["skins"][0]
+    nodes += [nodes[0] | {"children": [4], "translation": [0, 5, 0]}, nodes[1], nodes[2] | {"skin": 1}]
+    gltf.json["skins"].append(skin | {"joints": [3, 4]})
+    gltf.json |= {"scenes": [{"nodes": [0, 2]}, {"nodes": [3, 5]}], "scene": scene}
+    source = read(gltf)
+    assert source.joint_names == ["upper", "lower"]
+    assert source.joint_positions(None)["lower"].tolist() == [2, 5 * scene, 0]
+    assert [mesh.nodes.tolist() for mesh in source.meshes] == [source.joints.tolist()]

@@ -34,6 +34,15 @@ def unpack(colors: ArrayLike) -> Floats:
     return (np.asarray(colors)[..., None] >> np.array([16, 8, 0]) & 255) / 255
 
 
+def to_linear(srgb: Floats) -> Floats:
+    """Light, from sRGB values between 0 and 1."""
+    return np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
+
+
+def to_srgb(linear: Floats) -> Floats:
+    return np.where(linear <= 0.0031308, linear * 12.92, 1.055 * linear ** (1 / 2.4) - 0.055)
+
+
 def _mix(keys: Integers) -> Integers:
     """The SplitMix64 finaliser: neighbouring keys give unrelated results."""
     mixed = keys.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)

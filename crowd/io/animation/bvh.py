@@ -8,7 +8,8 @@ import numpy as np
 
 from ...arrays import Floats
 from ...content import quaternions
-from .source import MAX_DEPTH, MAX_NODES, Animation, Channel, decode, unique
+from ...files import decode
+from .source import MAX_DEPTH, MAX_NODES, Animation, Channel, unique
 
 _TOKEN = re.compile(r"[{}]|[^\s{}]+")
 _CHANNEL = re.compile(r"([xyz])_?(pos|trans|rot|scale)[a-z]*", re.IGNORECASE)

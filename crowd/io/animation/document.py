@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays import Floats
-from .source import MAX_BYTES, decode
+from ...files import decode
+from .source import MAX_BYTES
 
 Json = dict[str, Any]
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, compress
 from pathlib import Path
 
 import numpy as np
 
-from ...arrays import Floats, Integers
+from ...arrays import Bools, Floats, Integers
 from ...content import quaternions
 from .document import AGAIN, Document, Json, numbers, pick
 from .source import MAX_NODES, Animation, Channel, Mesh, parents_first, rotation_of, unique
@@ -24,9 +25,10 @@ def parse_gltf(path: Path, data: bytes) -> Animation:
         nodes = document.all("nodes")
         if not 1 <= len(nodes) <= MAX_NODES:
             raise ValueError(f"it has {len(nodes):,} nodes; export a scene of 1 to {MAX_NODES:,}")
-        parents, joints = _parents(document), _joints(document)
+        parents = _parents(document)
+        shown = _shown(document, parents, parents_first(parents, _names(nodes, np.arange(0))))
+        joints = _joints(document, shown)
         names = _names(nodes, joints)
-        parents_first(parents, names)
         transforms = [_transform(node, f"node {name!r}") for node, name in zip(nodes, names, strict=True)]
         roles = _vrm_bones(document)
     with _schema("its animations"):
@@ -41,7 +43,7 @@ def parse_gltf(path: Path, data: bytes) -> Animation:
     def load_meshes() -> tuple[Mesh, ...]:
         try:
             with _schema("its meshes or materials"):
-                return read_meshes(document, names, parents)
+                return read_meshes(document, names, shown)
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
 
@@ -74,11 +76,25 @@ def _parents(document: Document) -> Integers:
     return parents
 
 
-def _joints(document: Document) -> Integers:
-    joints = [joint for skin in document.all("skins") for joint in skin["joints"]]
-    for joint in joints:
+def _shown(document: Document, parents: Integers, order: list[int]) -> Bools:
+    """Whether each node is in the default scene. Without one, or with an empty one, all are."""
+    scenes = document.all("scenes")
+    roots = document.item("scenes", document.json.get("scene", 0), "scene").get("nodes") if scenes else None
+    listed, shown = set(roots or order), np.zeros(len(parents), bool)
+    for node in order:
+        shown[node] = node in listed or (parents[node] >= 0 and shown[parents[node]])
+    return shown
+
+
+def _joints(document: Document, shown: Bools) -> Integers:
+    """Those of the skins that the default scene holds or wears; of all skins, if it has none."""
+    skins = [skin["joints"] for skin in document.all("skins")]
+    for joint in chain(*skins):
         document.item("nodes", joint, "a skin's joint")
-    return np.array(list(dict.fromkeys(joints))) if joints else np.arange(len(document.json["nodes"]))
+    worn = {node.get("skin") for node in compress(document.json["nodes"], shown)}
+    used = [skin for index, skin in enumerate(skins) if index in worn or shown[skin].any()]
+    joints = list(dict.fromkeys(chain(*used or skins)))
+    return np.array(joints) if joints else np.flatnonzero(shown if shown.any() else ~shown)
 
 
 def _names(nodes: list[Json], joints: Integers) -> tuple[str, ...]:

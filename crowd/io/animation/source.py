@@ -1,6 +1,5 @@
 """What every animation format is read into: a tree of nodes, keyed channels and meshes."""
 
-import codecs
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ import numpy as np
 
 from ...arrays import Floats, Integers
 from ...content import quaternions
+from ...files import decode as decode
 
 MAX_BYTES = 1 << 30
 MAX_NODES = 65_536
@@ -100,7 +100,7 @@ class Animation:
 
     @property
     def joint_names(self) -> list[str]:
-        """The joints of every skin, or every node of a file without skins. BVH End Sites are left out."""
+        """The joints of the default scene's skins, or without skins its nodes. BVH End Sites are left out."""
         return [self.names[node] for node in self.joints]
 
     def duration(self, clip: str) -> float:
@@ -183,18 +183,6 @@ def as_path(path: object, name: str = "path", wanted: str = "a file") -> Path:
     if not isinstance(path, str | os.PathLike):
         raise ValueError(f"{name} is {path!r:.60}; give the path of {wanted}")
     return Path(path)
-
-
-def decode(data: bytes) -> str:
-    """Text in UTF-8, UTF-16 or, failing those, the Western Windows code page."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    if b"\0" in data[:2]:
-        return data.decode("utf-16-le" if data[0] else "utf-16-be", "replace")
-    try:
-        return data.decode("utf-8").lstrip("\ufeff")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
 
 
 def slerp(a: Floats, b: Floats, t: Floats | float) -> Floats:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays import Floats, Integers
+from ...arrays import Bools, Floats, Integers
+from ...staging.colors import to_linear, to_srgb
 from .document import AGAIN, Document, Json, numbers
 from .source import Mesh
 
@@ -28,17 +29,12 @@ def check_meshes(document: Document) -> None:
             _binding(document, index, node, primitive, len(vertices), place)
 
 
-def read_meshes(document: Document, names: tuple[str, ...], parents: Integers) -> tuple[Mesh, ...]:
+def read_meshes(document: Document, names: tuple[str, ...], shown: Bools) -> tuple[Mesh, ...]:
     """One mesh for each primitive of triangles in the default scene."""
     images: dict[int, NDArray[np.uint8] | None] = {}
-    scenes = document.all("scenes")
-    shown = document.item("scenes", document.json.get("scene", 0), "scene").get("nodes") if scenes else None
     meshes = []
     for index, node in enumerate(document.json["nodes"]):
-        root = index
-        while parents[root] >= 0:
-            root = int(parents[root])
-        if shown and root not in shown and index not in shown:
+        if not shown[index]:
             continue
         for place, primitive in _primitives(document, index):
             vertices, triangles = _geometry(document, primitive, place)
@@ -136,10 +132,8 @@ def _colors(
             uv = _transformed(_attribute(document, primitive, name, rows, place, 2), transform, place)
             x = _texel(uv[:, 0], sampler.get("wrapS"), image.shape[1])
             y = _texel(uv[:, 1], sampler.get("wrapT"), image.shape[0])
-            texels = image[y, x] / 255
-            linear *= np.where(texels <= 0.04045, texels / 12.92, ((texels + 0.055) / 1.055) ** 2.4)
-    linear = np.clip(linear, 0.0, 1.0)
-    return np.where(linear <= 0.0031308, linear * 12.92, 1.055 * linear ** (1 / 2.4) - 0.055)
+            linear *= to_linear(image[y, x] / 255)
+    return to_srgb(np.clip(linear, 0.0, 1.0))
 
 
 def _transformed(uv: Floats, transform: Json, place: str) -> Floats:

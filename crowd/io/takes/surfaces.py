@@ -8,7 +8,7 @@ from ...arrays import Floats, Integers
 from ...content.quaternions import unit
 from ...content.skin import Skin
 from ...mapped import pieces
-from ...staging.colors import outfits, unpack
+from ...staging.colors import outfits, to_linear, unpack
 from ...take import Take
 
 WALL_HEIGHT = 1.0  # m: low enough to see the people behind
@@ -44,8 +44,7 @@ def influences(skin: Skin) -> tuple[Integers, Floats]:
 def linear_colors(skin: Skin, agent: int | str) -> Floats:
     """(v, 3) linear RGB: the outfit that this agent wears in pictures."""
     outfit = unpack(outfits(np.array([agent]))[0])
-    srgb = np.where(skin.parts[:, None] > 0, outfit[skin.parts - 1], skin.colors)
-    return np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
+    return to_linear(np.where(skin.parts[:, None] > 0, outfit[skin.parts - 1], skin.colors))
 
 
 def scenery(take: Take) -> list[Scenery]:
