@@ -92,6 +92,41 @@ def test_dataframes_and_pedpy_objects():
     assert named.times.tolist() == [1000, 1000.5] * 2 and named.ids.tolist() == list("aabb")
 
 
+def test_an_index_adds_only_what_the_columns_lack():
+    pandas = pytest.importorskip("pandas")
+    table = pandas.DataFrame({"id": [7, 7], "frame": [0, 10], "x": [3, 4], "y": 1.0})
+    unnamed = table.set_axis(list("abcd"), axis=1)
+    for given, columns in (
+        (table.set_index(["frame", "id"]).assign(id=7), None),
+        (unnamed.rename_axis("row"), "id,frame,x,y"),
+        (unnamed.rename_axis("step"), "id,frame,x,y"),
+        (table.set_index(["frame", "id"]).assign(other=0), "x,y"),
+    ):
+        tracks = Tracks.from_dataframe(given, unit="m", fps=10, columns=columns)
+        assert (tracks.ids.tolist(), tracks.times.tolist()) == ([7, 7], [0, 1])
+        assert tracks.positions.tolist() == [[3, 1], [4, 1]]
+
+
+def test_times_may_be_text_as_in_a_file():
+    def read(*times):
+        return Tracks.from_dataframe({"id": [1, 1], "time": times, "x": [0, 1], "y": [0, 0]}, unit="m").times
+
+    assert read("1970-01-01T00:01:00", "1970-01-01 01:01:00.5+01:00").tolist() == [60, 60.5]
+    with pytest.warns(UserWarning, match="the next day"):
+        assert read("23:59:59", "00:00:00").tolist() == [86399, 86400]
+    with pytest.raises(ValueError, match="column 'time', row 1: time is 'noon'"):
+        read("12:00:00", "noon")
+
+
+def test_footsteps_must_be_there_and_whole():
+    steps = {name: [0, 1] for name in ("id", "simTime", "endTime", "startX", "startY", "endX", "endY")}
+    with pytest.raises(ValueError, match="has no rows"):
+        Tracks.from_dataframe({name: [] for name in steps})
+    for name in steps:
+        with pytest.raises(ValueError, match=f"'{name}' is nan in row 1"):
+            Tracks.from_dataframe(steps | {name: [0, np.nan]})
+
+
 @pytest.mark.parametrize("piece", [1, 2, 7])
 def test_walks_do_not_depend_on_the_pieces_that_they_are_found_in(monkeypatch, piece):
     rng = np.random.default_rng(0)

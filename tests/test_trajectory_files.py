@@ -135,6 +135,11 @@ def test_jupedsim_sqlite(tmp_path):
     tracks = read_trajectories(path)
     assert (tracks.times.tolist(), tracks.geometry) == ([0, 0.08], ROOM)
     np.testing.assert_allclose(tracks.facing, [np.nan, np.pi / 2])
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript("UPDATE geometry SET wkt = 'POLYGON ((0 0, 1'")
+    with pytest.raises(ValueError, match=r"\.sqlite: its walkable area is not WKT.*--geometry"):
+        read_trajectories(path)
+    assert read_trajectories(path, geometry=ROOM).geometry == ROOM
 
 
 def test_jupedsim_hdf5(tmp_path, monkeypatch):
@@ -155,12 +160,23 @@ def test_jupedsim_hdf5(tmp_path, monkeypatch):
         read_trajectories(tmp_path / "run.h5")
 
 
-def test_geometry_from_text_or_a_file(tmp_path):
+def test_geometry_from_text_or_a_file(tmp_path, monkeypatch):
     (tmp_path / "fcd.xml").write_text(FCD, encoding="utf-8")
-    (tmp_path / "room (1).wkt").write_text(ROOM, encoding="utf-8-sig")
-    for given in (ROOM, str(tmp_path / "room (1).wkt")):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "polygon (1).wkt").write_text(ROOM, encoding="utf-8-sig")
+    inline = ROOM, f"GEOMETRYCOLLECTION ({ROOM})", f"SRID=25832;{ROOM}", ROOM.lower(), shapely.from_wkt(ROOM)
+    for given in (*inline, "polygon (1).wkt"):
         assert read_trajectories(tmp_path / "fcd.xml", geometry=given).geometry == ROOM
-    for given, message in (("POINT (1 2)", "POLYGON"), ("POLYGON ((0 0, 1 1, 1 0, 0 1, 0 0))", "Self-inter")):
+    with pytest.raises(FileNotFoundError, match="no such file; give a WKT file"):
+        read_trajectories(tmp_path / "fcd.xml", geometry="lost.wkt")
+    for given, message in (
+        ("POINT (1 2)", "POLYGON"),
+        ("POLYGON ((0 0, 1 1, 1 0, 0 1, 0 0))", "Self-inter"),
+        ("POLYGON EMPTY", "holds POLYGON EMPTY"),
+        ("POLYGON ((0 0, 1", "neither WKT"),
+        (f"SRID=4326;{ROOM}", "longitude"),
+        ([(0, 0)], "geometry is a list"),
+    ):
         with pytest.raises(ValueError, match=message):
             read_trajectories(tmp_path / "fcd.xml", geometry=given)
 

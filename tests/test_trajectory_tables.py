@@ -254,9 +254,16 @@ def test_rows_may_be_commented_out(read):
         ("frame rate: 12,5/s", 12.5),
         ("fps: 25/0", None),
         ("run 3 / 25 fps", None),
+        ("project: D:/fps 50/run.pet\n# framerate: 25 fps", 25),
+        ("project: /data/fps 50/run 1.pet\n# filmed at 25 fps", 25),
+        ("cut from a film of fps 50\n# framerate: 25", 25),
+        ("run.mp4 at 25 fps", 25),
+        ("project: cam1_50fps.pet", None),
+        ("project: C:\\data\\50 fps\\run", None),
+        ("fps: 50\n# framerate: 25", None),
     ],
 )
-def test_a_stated_rate_may_be_a_fraction(read, line, fps):
+def test_a_stated_rate_may_be_a_fraction_and_is_no_part_of_a_path(read, line, fps):
     content = f"# {line}\n" + table(rows=[(1, k, k / 20, 0) for k in range(9)])
     if fps is None:
         with pytest.raises(ValueError, match="does not state its frame rate"):

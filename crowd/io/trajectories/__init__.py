@@ -4,10 +4,14 @@ import gzip
 import zlib
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...files import PathLike
 from ...tracks import Tracks
 from .samples import Samples, TrajectoryWarning, check_options, to_tracks
+
+if TYPE_CHECKING:
+    from shapely import Geometry
 
 __all__ = ["TrajectoryWarning", "read_trajectories"]
 
@@ -18,7 +22,7 @@ def read_trajectories(
     unit: str | None = None,
     fps: float | None = None,
     columns: str | None = None,
-    geometry: PathLike | None = None,
+    geometry: "PathLike | Geometry | None" = None,
 ) -> Tracks:
     """Read Jülich text or HDF5, JuPedSim SQLite or HDF5, SUMO FCD, Vadere, ETH/UCY or any delimited table.
 
@@ -27,7 +31,8 @@ def read_trajectories(
     unit: of its lengths, "m", "cm", "mm" or "ft".
     fps: its frame numbers per second (25 for UCY, whose frames step by 10).
     columns: a table's columns in order, with `_` for those to skip, as in "frame,id,x,_,y".
-    geometry: the walkable area, in place of the file's own: WKT, a WKT file or a Vadere scenario.
+    geometry: the walkable area, in place of the file's own: WKT, a shapely polygon, a WKT file or a
+        Vadere scenario.
     """
     check_options(unit, fps)
     area = None
@@ -39,6 +44,10 @@ def read_trajectories(
         samples = _read_samples(Path(path), columns)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"{path} is cut short or damaged ({error}); compress or copy it again") from None
+    if area is None and samples.geometry is not None:
+        from .geometry import check_stored
+
+        check_stored(samples.geometry, str(path))
     return to_tracks(replace(samples, geometry=area or samples.geometry), unit, fps)
 
 

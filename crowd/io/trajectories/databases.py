@@ -57,6 +57,8 @@ def read_sqlite(path: Path) -> Samples:
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, np.ndarray) and value.size == 1:
+        value = value.item()
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 

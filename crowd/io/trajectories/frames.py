@@ -4,9 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from ...arrays import Floats
 from ...tracks import Tracks
-from .columns import Column, find_columns, to_samples, unread
+from .columns import Column, find_columns, meaning, to_samples, unread
 from .samples import check_options, to_tracks
+from .table import past_midnight
+from .text import CLOCK, CellError, decimal_mark, parse_numbers
 from .vadere import from_footsteps
 
 _SOURCE = "the table"
@@ -16,18 +19,21 @@ def read_dataframe(table: Any, *, unit: str | None, fps: float | None, columns: 
     check_options(unit, fps)
     if not (hasattr(table, "columns") or hasattr(table, "keys")):
         raise ValueError(f"expected a DataFrame or a dict of columns, not a {type(table).__name__}")
-    # Mesa's collectors keep the step and the id in the index.
-    if hasattr(table, "reset_index") and any(
-        name and name not in table.columns for name in table.index.names
-    ):
-        table = table.reset_index()
     labels = list(table.columns if hasattr(table, "columns") else table)
     names = [str(label) for label in labels]
-    found = find_columns(_SOURCE, names, columns, len(labels))
-    values = {}
+    cells = [table.iloc[:, at] if hasattr(table, "iloc") else table[label] for at, label in enumerate(labels)]
+    listed = columns
+    if hasattr(table, "iloc"):  # Mesa's collectors keep the step and the id in the index.
+        levels = _levels(table.index.names, names, columns)
+        if levels and isinstance(columns, str):
+            skipped = ["_"] * (len(names) - columns.count(",") - 1)
+            listed = ",".join([columns, *skipped, *levels.values()])
+        names += levels.values()
+        cells += [table.index.get_level_values(level).to_series() for level in levels]
+    found = find_columns(_SOURCE, names, listed, len(names))
+    values, clock = {}, False
     for role, column in found.items():
-        label = labels[column.place]
-        series = table[label]
+        label, series = names[column.place], cells[column.place]
         if getattr(getattr(series, "dtype", None), "tz", None) is not None:
             series = series.dt.tz_convert(None)
         array = np.asarray(series)
@@ -46,11 +52,50 @@ def read_dataframe(table: Any, *, unit: str | None, fps: float | None, columns: 
         try:
             values[role] = array.astype(np.float64)
         except (TypeError, ValueError) as error:
-            raise ValueError(f"column {label!r} must hold numbers: {error}") from None
+            if role != "time" or array.ndim != 1:
+                raise ValueError(f"column {label!r} must hold numbers: {error}") from None
+            values[role], clock = _written_times(array, label), bool(CLOCK.fullmatch(str(array[0]).strip()))
     shapes = {role: array.shape for role, array in values.items()}
     if len(set(shapes.values())) > 1 or values["id"].ndim != 1:
         raise ValueError(f"the columns have the shapes {shapes}; give each one value per sample")
+    if not len(values["id"]):
+        raise ValueError(f"{_SOURCE} has no rows; give one for each sample")
     if "end_time" in found:
+        for role, array in values.items():
+            for row in np.flatnonzero(~np.isfinite(array))[:1] if array.dtype.kind == "f" else ():
+                raise ValueError(
+                    f"column {names[found[role].place]!r} is {array[row]} in row {row}; give every "
+                    "footstep a finite number there, or drop the row"
+                )
         return to_tracks(from_footsteps(_SOURCE, values), unit, fps)
     doubts = unread(names, found) if columns is None else ()
+    if clock:
+        values["time"], remarks = past_midnight(values["time"], values["id"])
+        doubts += remarks
     return to_tracks(to_samples(_SOURCE, "a table", found, values, doubts=doubts), unit, fps)
+
+
+def _levels(index: list[Any], names: list[str], listed: str | None) -> dict[int, str]:
+    """The levels of an index that say something which the columns, as named or `listed`, do not."""
+    given = listed.split(",") if isinstance(listed, str) else names
+    if len(given) > len(names):
+        raise ValueError(
+            f"columns lists {len(given)} columns, but {_SOURCE} has {len(names)}; its index counts only "
+            "after reset_index()"
+        )
+    stated = [found for name in given if (found := meaning(name))]
+    return {
+        level: str(name)
+        for level, name in enumerate(index)
+        if (own := meaning(str(name)))
+        and not any(other.role == own.role and (listed or other.rank <= own.rank) for other in stated)
+    }
+
+
+def _written_times(array: Any, label: str) -> Floats:
+    """Seconds, from dates or times of day as a file would have them."""
+    texts = [str(cell).strip() for cell in array]
+    try:
+        return parse_numbers(texts, decimal_mark({"time": texts}), "time")
+    except CellError as error:
+        raise ValueError(f"column {label!r}, row {error.row}: {error}") from None

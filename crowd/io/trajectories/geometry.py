@@ -1,21 +1,58 @@
 """The walkable area, from WKT or a Vadere scenario."""
 
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
 
 import shapely
 
-from ...files import PathLike
-from .text import decode
+from .text import read_text
+
+_SRID = re.compile(r"SRID=(\d+);\s*", re.IGNORECASE)
+_WKT = re.compile(
+    rf"\s*({_SRID.pattern})?[a-z]*(POLYGON|COLLECTION|POINT|LINESTRING|LINEARRING)[\sZM]*(\(|EMPTY\s*$)"
+    r"(?!.*\.[a-z]+$)",  # polygon (2).wkt is a file
+    re.IGNORECASE,
+)
+_DEGREES = "4326"  # the SRID of longitude and latitude
 
 
-def read_geometry(given: PathLike) -> str:
+def check_stored(geometry: str, source: str) -> None:
+    """Refuse a file's own area if it is not WKT. One that crosses itself is mended where it is used."""
+    try:
+        shapely.from_wkt(geometry)
+    except (shapely.errors.ShapelyError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"{source}: its walkable area is not WKT ({error}); write the file again, or give the area "
+            "with geometry= (--geometry)"
+        ) from None
+
+
+def _text_of(given: object) -> tuple[str, str]:
+    """The text, and its name in messages."""
+    if isinstance(given, shapely.Geometry):
+        return given.wkt, "geometry"
+    if isinstance(given, str) and _WKT.match(given):
+        return given.strip(), "geometry"
+    if not isinstance(given, str | os.PathLike):
+        raise ValueError(f"geometry is a {type(given).__name__}; give WKT, a shapely polygon or a file")
+    if not os.access(given, os.F_OK):
+        raise FileNotFoundError(
+            f"geometry is {os.fspath(given)[:200]!r}, and there is no such file; give a WKT file, a Vadere "
+            "scenario, or WKT such as POLYGON ((0 0, 9 0, 9 5, 0 0))"
+        )
+    return read_text(Path(given).read_bytes(), str(given)).strip(), str(given)
+
+
+def read_geometry(given: object) -> str:
     """The WKT of one or more polygons, whose holes are the obstacles."""
-    inline = isinstance(given, str) and re.match(r"\s*[A-Za-z ]+\(\s*[-+(\d].*\)\s*$", given, re.DOTALL)
-    source = "geometry" if inline else str(given)
-    text = (str(given) if inline else decode(Path(given).read_bytes(), source)).strip()
+    text, source = _text_of(given)
+    if system := _SRID.match(text):
+        if system[1] == _DEGREES:
+            raise ValueError(f"{source} is in longitude and latitude (SRID={_DEGREES}); project it to metres")
+        text = text[system.end() :]
     try:
         area = _vadere(json.loads(text)) if text.startswith("{") else shapely.from_wkt(text)
     except (shapely.errors.ShapelyError, KeyError, TypeError, ValueError) as error:

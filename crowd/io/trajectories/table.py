@@ -21,7 +21,17 @@ from .columns import (
     unread,
 )
 from .samples import Samples
-from .text import CLOCK, DELIMITERS, MISSING, CellError, decimal_mark, decode, is_number, parse_numbers, split
+from .text import (
+    CLOCK,
+    DELIMITERS,
+    MISSING,
+    CellError,
+    decimal_mark,
+    is_number,
+    parse_numbers,
+    read_text,
+    split,
+)
 from .vadere import from_footsteps
 
 _SAMPLED = 300  # lines from which the layout is told
@@ -31,6 +41,12 @@ _TOTAL = re.compile(r"\W*((grand )?totals?|sum|summe|mean|average):?\"?[;,|\t]",
 _ERROR_CELL = re.compile(r"#(N/A|NAME\?|[A-Z]+(/0)?!)")
 _NUMBER = r"(\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?)"
 _RATE = rf"{_NUMBER}(?:( */ *){_NUMBER})?"  # 25, 29.97 or 30000/1001
+# A path from a root or a drive, which may hold blanks, or one word with a suffix.
+_PATH = re.compile(
+    r"""(?<![^\s,;:="'(])((?:[a-z]:[\\/]|[.~]*/(?=[^\s/]+/)|\\\\)[^\n,;]*?(\.[a-z]\w+|(?=[,;])|$)"""
+    r"|[^\s,;:=]*\.[a-z]\w+)",
+    re.IGNORECASE | re.MULTILINE,
+)
 _COMMENT = re.compile(rf"[{_BLANK}]*(#+|//|%)(?=\S)")
 _HOUR, _DAY = 3600.0, 86400.0  # s
 
@@ -47,7 +63,7 @@ class _Table:
 
 
 def read_table(data: bytes, source: str, listed: str | None) -> Samples:
-    lines = decode(data, source).split("\n")
+    lines = read_text(data, source).split("\n")
     comments = {at: line for at, line in enumerate(lines) if not line[:1].isdigit() and _COMMENT.match(line)}
     doubts: tuple[str, ...] = ()
     while lines and (_is_remark(lines[-1]) or _TOTAL.match(lines[-1])):
@@ -69,10 +85,11 @@ def read_table(data: bytes, source: str, listed: str | None) -> Samples:
     if "time" in columns and CLOCK.fullmatch(
         split(lines[table.first], table.delimiter)[columns["time"].place]
     ):
-        values["time"], remarks = _past_midnight(values["time"], values["id"])
+        values["time"], remarks = past_midnight(values["time"], values["id"])
         doubts += remarks
     vadere = any(re.search(r"-PID\d+$", name) for name in table.names)
-    unit, fps = "m" if vadere else _stated_unit(table.preamble), _stated_fps(table.preamble)
+    preamble = _PATH.sub("?", table.preamble)  # a file's name states nothing
+    unit, fps = "m" if vadere else _stated_unit(preamble), _stated_fps(preamble)
     kind = "Vadere positions" if vadere else "a table of text"
     return to_samples(source, kind, columns, values, unit=unit, fps=fps, doubts=doubts)
 
@@ -85,12 +102,18 @@ def _stated_unit(preamble: str) -> str | None:
 
 
 def _stated_fps(preamble: str) -> float | None:
-    for pattern in (rf"\b(?:frame[ _]?rate|fps)\b[ \t:=,;\"]*{_RATE}", rf"{_RATE} ?fps\b"):
-        if found := re.search(pattern, preamble, re.IGNORECASE):
-            frames, seconds = (float(text.replace(",", ".")) for text in (found[1], found[3] or "1"))
-            unclear = found[2] not in (None, "/") and found[0][0].isdigit()  # "run 3 / 25 fps"
-            return frames / seconds if frames and seconds and not unclear else None
+    """A line of its own counts before a mention in another. Two such that differ state no rate."""
+    named = rf"\b(?:frame[ _]?rate|fps)\b[ \t:=,;\"]*{_RATE}"
+    for pattern in (rf"^[^\w\n]*{named}", named, rf"{_RATE} ?fps\b"):
+        if rates := set(map(_rate, re.finditer(pattern, preamble, re.IGNORECASE | re.MULTILINE))):
+            return rates.pop() if len(rates) == 1 else None
     return None
+
+
+def _rate(found: re.Match[str]) -> float | None:
+    frames, seconds = (float(text.replace(",", ".")) for text in (found[1], found[3] or "1"))
+    unclear = found[2] not in (None, "/") and found[0][0].isdigit()  # "run 3 / 25 fps"
+    return frames / seconds if frames and seconds and not unclear else None
 
 
 def _rows_among(
@@ -117,7 +140,7 @@ def _rows_among(
     )
 
 
-def _past_midnight(times: Floats, ids: Ids) -> tuple[Floats, tuple[str, ...]]:
+def past_midnight(times: Floats, ids: Ids) -> tuple[Floats, tuple[str, ...]]:
     """Times of day, with a day added to those after midnight if the recording plainly runs through it."""
     clock = np.unique(times)
     if clock[-1] >= _DAY or clock[-1] - clock[0] <= _DAY / 2:

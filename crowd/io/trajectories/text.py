@@ -1,6 +1,5 @@
 """Cells of text as people and spreadsheets save them."""
 
-import codecs
 import csv
 import re
 from collections.abc import Mapping, Sequence
@@ -9,6 +8,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from ...arrays import Floats
+from ...files import decode
 
 DELIMITERS = (";", "\t", "|", ",", None)  # None is any run of blanks; the earlier wins a tie
 MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"})
@@ -16,7 +16,6 @@ _NUMBER = re.compile(r"[+-]?(\d+([.,]\d+)*\.?|[.,]\d+)([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 CLOCK = re.compile(r"(\d+):(\d\d):(\d\d(?:[.,]\d+)?)")
 _SPELLING = str.maketrans({"\u2212": "-", "'": None, "\u2019": None, " ": None, "\xa0": None, "\u202f": None})
-_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
 
 class CellError(ValueError):
@@ -27,8 +26,8 @@ class CellError(ValueError):
         self.row = row
 
 
-def decode(data: bytes, source: str) -> str:
-    """UTF-8, UTF-16 or Windows-1252 text, with any line ending made a newline."""
+def read_text(data: bytes, source: str) -> str:
+    """Any line ending is made a newline. Files that are not text are refused."""
     if data.startswith(b"PK\x03\x04") and b".npy" in data[:96]:
         raise ValueError(
             f"{source} holds NumPy arrays, not a table; open a take with crowd.Take.load, "
@@ -36,13 +35,7 @@ def decode(data: bytes, source: str) -> str:
         )
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise ValueError(f"{source} is a workbook or an archive; save the table as CSV, or unpack it")
-    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), "utf-8-sig")
-    if encoding == "utf-8-sig" and data[:8].count(0) == 4:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
+    text = decode(data)
     if "\0" in text[:4096]:
         raise ValueError(
             f"{source} is not a trajectory file; give a table of text, SQLite, HDF5 or SUMO's XML"
