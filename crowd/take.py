@@ -107,9 +107,9 @@ class Take:
     @property
     def frame_count(self) -> int:
         """Frames from the first to the last, with those in which nobody is present."""
-        return int(self.frame_of(slice(-1, None))[0]) + 1
+        return int(self._frame_of(slice(-1, None))[0]) + 1
 
-    def frame_of(self, rows: slice | Integers) -> Integers:
+    def _frame_of(self, rows: slice | Integers) -> Integers:
         """The frame numbers of some rows, counted from the take's first frame."""
         return np.rint((self.time[rows] - self.time[0]) * self.rate).astype(np.int64)
 
@@ -144,7 +144,7 @@ class Take:
             before[order[1:][again]] = start + order[:-1][again]
             final = order[np.append(~again, True)]
             last_row[agent[final]] = start + final
-            waited = np.where(before < 0, -1, self.frame_of(block) - self.frame_of(before))
+            waited = np.where(before < 0, -1, self._frame_of(block) - self._frame_of(before))
             for row in start + np.flatnonzero(waited == 0)[:1]:
                 raise ValueError(f"id {self.id[row]} has two rows at {self.time[row]} s; keep one per frame")
             if self.starts is not None:
@@ -195,7 +195,7 @@ class Take:
             mask=np.zeros(shape, bool),
         )
         for rows, agent, _ in self._blocks():
-            cells = self.frame_of(rows), agent
+            cells = self._frame_of(rows), agent
             dense.mask[cells], dense.contacts[cells] = True, self.contacts[rows]
             dense.positions[cells], dense.rotations[cells] = self.positions[rows], self.rotations[rows]
         return dense
@@ -214,16 +214,18 @@ class Take:
         time: float | None = None,
         duration: float | None = None,
         size: tuple[int, int] | None = None,
+        picture: PathLike | None = None,
     ) -> Iterator["Keypoints"]:
-        """COCO's 17 keypoints and a box for each body, in each frame of the `.mp4` with the same options.
+        """COCO's 17 keypoints and a box for each body, in each frame of a film with the same options.
 
+        That is an `.mp4`, unless `picture` names a `.png` or a `.gif`, which have other defaults.
         Bodies and the `terrain` hide what is behind them. Nothing here needs OpenGL.
         """
         from .keypoints import label
-        from .staging.shot import Shot
+        from .staging.shot import Shot, suffix_of
 
         _check_seconds(time=time, duration=duration)
-        return label(self, Shot(self, camera, time, duration, size), terrain)
+        return label(self, Shot(self, camera, time, duration, size, suffix_of(picture)), terrain)
 
     def save(self, path: PathLike, **options: Any) -> None:
         """Write the take in the format that the suffix names. A failed write leaves an old file whole."""
@@ -239,14 +241,6 @@ class Take:
         from .io.takes.parts import load_parts
 
         return load_parts(Path(path)) if Path(path).is_dir() else load_npz(path)
-
-    @staticmethod
-    def check_target(path: PathLike, *, rows: int = 0, joints: int = 24) -> None:
-        """Raise now what `save(path)` would raise after the work: a bad suffix or folder, a missing
-        library, or more `rows` of poses than the format holds."""
-        from .io.takes import check_target
-
-        check_target(path, rows=rows, joints=joints)
 
 
 def _check_seconds(**options: float | None) -> None:

@@ -1,14 +1,20 @@
 """`crowd animate`."""
 
 import json
+import signal
 
 import numpy as np
 import pytest
+from PIL import Image
 from strolls import same_bits, strolls
+from viewing import need_opengl
 
 import crowd
 from crowd.baking import running
 from crowd.cli import main
+from crowd.io.takes import npz
+from crowd.staging.shot import Shot
+from crowd.viewer import opengl
 
 
 @pytest.fixture
@@ -54,6 +60,67 @@ def test_the_camera_is_that_of_the_labels(run, tmp_path):
     assert len(labels["images"]) == 3 and labels["annotations"]
 
 
+@pytest.mark.parametrize(
+    ("pictures", "said"), [("a.png", "labels a.png\n"), ("a.png -o a.gif", "labels a.gif, not a.png\n")]
+)
+def test_labels_are_those_of_the_picture(run, tmp_path, pictures, said):
+    need_opengl()
+    assert said in run(f"-o a.json -o a.npz -o {pictures} --start 10 --end 10.3")[1]
+    labels, picture = json.loads((tmp_path / "a.json").read_text()), pictures.split()[-1]
+    shot = Shot(crowd.Take.load("a.npz"), None, None, None, None, picture[1:])
+    with Image.open(picture) as image:
+        assert [(each["width"], each["height"]) for each in labels["images"]] == [image.size] * image.n_frames
+    assert [each["time"] for each in labels["images"]] == pytest.approx(
+        list(map(shot.reel.time, shot.frames))
+    )
+    assert np.array(labels["info"]["projection"])[:, :3] == pytest.approx(shot.matrix)
+    first = ("a.png", 30) if picture == "a.png" else ("000001.png", 15)
+    assert (labels["images"][0]["file_name"], labels["info"]["rate"]) == first
+
+
+@pytest.mark.parametrize("words", ["-o a.glb -o a.gif", "-o a.png -o a.json"])
+def test_what_needs_opengl_is_refused_before_any_step(run, monkeypatch, words):
+    monkeypatch.setattr(opengl, "graphics", lambda: opengl.Graphics(False, False, False))
+    monkeypatch.delattr(crowd.Crowd, "step")
+    status, printed = run(words)
+    assert status == 1 and "needs OpenGL" in printed
+
+
+def test_bvh_files_are_named_as_they_are_written(run, tmp_path):
+    assert "wrote 2 files r_agent_*.bvh, listed in r.bvh.json" in run("-o r.bvh --agents 3,4")[1]
+    assert len(list(tmp_path.glob("r_agent_*.bvh"))) == 2
+    assert "wrote r.bvh, listed in r.bvh.json" in run("-o r.bvh --agents 3")[1]
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".glb", ".usdc", ".bvh", ".json"])
+def test_a_failed_write_names_the_file_and_a_cure(run, tmp_path, capsys, suffix):
+    resource = pytest.importorskip("resource")
+    if suffix == ".usdc":
+        pytest.importorskip("pxr")
+    run("-o a.npz --agents 3")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        status = main(["animate", "a.npz", "-o", f"b{suffix}"])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    (line,) = capsys.readouterr().err.splitlines()
+    assert status == 1 and f"cannot write b{suffix}: file too large; raise the limit" in line
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["a.npz", "walks.csv"]
+
+
+def test_sigterm_leaves_no_draft(run, tmp_path, monkeypatch):
+    def terminate(*_):
+        assert signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL and list(tmp_path.glob(".a-*"))
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(npz, "_write", terminate)
+    with pytest.raises(SystemExit, match="130"):
+        run("-o a.npz")
+    assert [file.name for file in tmp_path.iterdir()] == ["walks.csv"]
+    assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+
+
 def test_too_large_a_glb_is_refused_before_any_step(run, tmp_path, monkeypatch):
     (tmp_path / "walks.csv").write_text(
         "id,time,x/m,y/m\n" + "".join(f"1,{t},{t},0\n" for t in range(12_000))
@@ -68,6 +135,7 @@ def test_too_large_a_glb_is_refused_before_any_step(run, tmp_path, monkeypatch):
     [
         ("-o take.xyz", "end it in one of"),
         ("-o nowhere/take.npz", "create the folder"),
+        ("-o r.bvh -o r.bvh.json", "another name"),
         ("-o one -o two", "at most one folder"),
         ("-o .", "holds other files"),
         ("-o take.npz --agents 3,ann", "no agent ann"),

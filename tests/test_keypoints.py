@@ -136,7 +136,12 @@ def test_a_joint_that_the_rig_lacks_is_not_labelled():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"time": 99}, "runs from 10"), ({"size": (0, 5)}, "size is"), ({"camera": (1, 2, 3)}, "crowd.Camera")],
+    [
+        ({"time": 99}, "runs from 10"),
+        ({"size": (0, 5)}, "size is"),
+        ({"camera": (1, 2, 3)}, "crowd.Camera"),
+        ({"picture": "a.jpg"}, "picture is"),
+    ],
 )
 def test_bad_options_are_refused_at_once(options, message):
     with pytest.raises(ValueError, match=message):

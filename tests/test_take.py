@@ -7,6 +7,7 @@ import pytest
 from walkers import swaying_take
 
 from crowd.content.human.body import human_skin
+from crowd.io.takes import check_target
 from crowd.take import Take
 
 SAMPLE = Path(__file__).parent / "samples" / "take-1.npz"
@@ -98,14 +99,14 @@ def test_what_is_not_a_take_is_refused(take, tmp_path):
 
 def test_a_target_is_checked_before_the_work(take, tmp_path, monkeypatch):
     with pytest.raises(ValueError, match=r"take\.fbx; end it in one of \.npz, \.glb"):
-        Take.check_target(tmp_path / "take.fbx")
+        check_target(tmp_path / "take.fbx")
     with pytest.raises(FileNotFoundError, match="create the folder"):
-        Take.check_target(tmp_path / "absent" / "take.npz")
+        check_target(tmp_path / "absent" / "take.npz")
     with pytest.raises(ValueError, match="no option 'size'"):
         take.save(tmp_path / "take.npz", size=3)
     monkeypatch.setitem(sys.modules, "pxr", None)
     with pytest.raises(ImportError, match="pip install usd-core"):
-        Take.check_target(tmp_path / "take.usdc")
+        check_target(tmp_path / "take.usdc")
     assert not list(tmp_path.iterdir())
 
 

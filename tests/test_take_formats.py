@@ -16,7 +16,7 @@ from walkers import swaying_take
 import crowd
 from crowd.content.human.body import human_skin
 from crowd.io.animation import read_animation
-from crowd.take import Take
+from crowd.io.takes import check_target
 
 MILLIMETRE = 1e-3
 IDS = ['o"Brien/../x', "行人", "Ann", "ann"]
@@ -187,8 +187,12 @@ def test_bvh_reads_back_agent_by_agent(take, tmp_path):
 
 
 def test_one_agent_gives_one_bvh_file_that_faces_forward(take, tmp_path):
+    (tmp_path / "ann.bvh.json").write_text("of an earlier take")
     take.select(agents=["ann"]).save(tmp_path / "ann.bvh")
-    assert [file.name for file in tmp_path.iterdir()] == ["ann.bvh"]
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["ann.bvh", "ann.bvh.json"]
+    listing = json.loads((tmp_path / "ann.bvh.json").read_text())
+    assert [(agent["id"], agent["file"]) for agent in listing["agents"]] == [("ann", "ann.bvh")]
+    assert (listing["start"], listing["origin"]) == (take.time[take.id == "ann"][0], take.origin.tolist())
     toe = re.search(r"left_toe\s+{\s+OFFSET (\S+) (\S+) (\S+)", (tmp_path / "ann.bvh").read_text())
     assert float(toe[3]) > 10 and float(toe[1]) == 0
 
@@ -219,10 +223,10 @@ def test_a_failed_write_leaves_the_old_files_whole(take, tmp_path, suffix):
 
 
 def test_too_large_a_glb_is_refused_before_the_work(tmp_path):
-    Take.check_target(tmp_path / "take.glb", rows=10_000_000)
-    Take.check_target(tmp_path / "take.npz", rows=11_000_000)
+    check_target(tmp_path / "take.glb", rows=10_000_000)
+    check_target(tmp_path / "take.npz", rows=11_000_000)
     with pytest.raises(ValueError, match=r"4\.2 GB.*at most 4 GB.*select fewer"):
-        Take.check_target(tmp_path / "take.glb", rows=11_000_000)
+        check_target(tmp_path / "take.glb", rows=11_000_000)
 
 
 @pytest.mark.parametrize("job", [".npz", ".glb", "report"])

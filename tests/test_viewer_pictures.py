@@ -11,7 +11,8 @@ from viewing import SKELETON, differing, gliding, need_opengl, poses
 
 from crowd.content import quaternions
 from crowd.content.skeleton import Skeleton
-from crowd.viewer import save_picture, save_strip
+from crowd.viewer import save_strip
+from crowd.viewer.pictures import save_picture
 
 SIZE = (200, 120)
 

@@ -12,8 +12,9 @@ from .. import checks
 from ..arrays import Integers
 from ..content.character import Character
 from ..files import PathLike
+from ..io.takes import check_target
 from ..people import FARTHEST, Crowd
-from ..take import Take, find_agents
+from ..take import find_agents
 from ..tracks import Tracks
 from .density import with_closeness
 from .floors import floor_under
@@ -92,7 +93,7 @@ def plan(
             f"{MOST_ROWS:,}; check their frame rate, or choose fewer agents or seconds"
         )
     for path in targets:
-        Take.check_target(path, rows=rows, joints=len(model.character.skeleton.names))
+        check_target(path, rows=rows, joints=len(model.character.skeleton.names))
 
     walks = with_closeness(walks, int(walks.frames.first[chosen].min()), stop)
     options |= {name: getattr(model, name) for name in ("graph", "tuning", "origin")}

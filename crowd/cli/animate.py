@@ -19,7 +19,7 @@ _Choosing = Parameter(group="Choosing")
 _Motion = Parameter(group="Motion")
 _Pictures = Parameter(group="Pictures and keypoints", allow_leading_hyphen=True)
 _Running = Parameter(group="Running")
-_PICTURES = (".png", ".gif", ".mp4")
+_PICTURES = (".mp4", ".gif", ".png")  # keypoints follow the first of these that is written
 
 
 def animate(
@@ -104,7 +104,9 @@ def animate(
     from ..animation import carry_out
     from ..baking.job import plan
     from ..baking.running import bake_parts, check_folder
+    from ..io.takes import check_target
     from ..report import measure
+    from ..viewer.opengl import require_opengl
 
     folders = [path for path in output if not path.suffix or (path / "manifest.json").is_file()]
     files = [path for path in output if path not in folders]
@@ -113,9 +115,11 @@ def animate(
     # Beside the output, the parts are likely to be within the workers' reach, and outlast an interruption.
     parts = folders[0] if folders else None if cluster is None else Path(f"{files[0]}.parts")
     for path in files:
-        crowd.Take.check_target(path)
+        check_target(path)
         if path.exists() and file.exists() and path.samefile(file):
             raise ValueError(f"{path} is the input itself; choose another name for the output")
+        if path.suffix.lower() == ".bvh" and Path(f"{path}.json") in files:
+            raise ValueError(f"{path}.json will list the files of {path}; give the keypoints another name")
     if parts is not None:
         check_folder(parts)
     if threads is not None:
@@ -123,6 +127,8 @@ def animate(
     shot, suffixes = shot_options(eye, at, fov_deg, size), {path.suffix.lower() for path in files}
     if (shot and not suffixes & {*_PICTURES, ".json"}) or (color and not suffixes & {*_PICTURES}):
         raise ValueError("the options of a picture need one to be written; add an output such as -o take.png")
+    if ".json" in suffixes and ".png" in suffixes:
+        require_opengl("a picture to go with keypoints")
 
     if is_take(file):
         baking = {
@@ -135,10 +141,8 @@ def animate(
         take = crowd.Take.load(file)
         take = take.select(agents=_agents(agents, take.agents), start=start, end=end)
         for path in files:
-            crowd.Take.check_target(path, rows=len(take), joints=len(take.skeleton.names))
-        for path in files:
-            _save(take, path, shot, color)
-            print(f"wrote {path}")
+            check_target(path, rows=len(take), joints=len(take.skeleton.names))
+        _save_all(take, files, shot, color)
         return
 
     tracks = crowd.read_trajectories(file, unit=unit, fps=fps, columns=columns, geometry=geometry)
@@ -155,19 +159,30 @@ def animate(
     home = next((path for path in files if path.suffix.lower() == ".npz"), None)
     take = carry_out(job, home, parts, cluster=cluster, threads=threads, progress=True)
     print(take.report())
-    for path in output:
-        if path in files and path != home:
-            _save(take, path, shot | {"terrain": job.options.get("terrain")}, color)
+    for path in filter(None, [home, *folders]):
         print(f"wrote {path}")
+    others = [path for path in files if path != home]
+    _save_all(take, others, shot | {"terrain": job.options.get("terrain")}, color)
     if parts is not None and not folders:
         shutil.rmtree(parts)
 
 
-def _save(take: "Take", path: Path, shot: dict[str, Any], color: str | None) -> None:
-    options = shot if path.suffix.lower() in (*_PICTURES, ".json") else {}
-    if path.suffix.lower() in _PICTURES:
-        options = options | {"color": color or "id", "progress": True}
-    take.save(path, **options)
+def _save_all(take: "Take", files: list[Path], shot: dict[str, Any], color: str | None) -> None:
+    pictures = [path for suffix in _PICTURES for path in files if path.suffix.lower() == suffix]
+    labelled = next(iter(pictures), None)
+    for path in sorted(files, key=lambda path: path in pictures):  # drawing is the likeliest to fail
+        suffix, written = path.suffix.lower(), str(path)
+        options = shot | {"color": color or "id", "progress": True} if path in pictures else {}
+        if suffix == ".json":
+            options = shot | {"picture": labelled}
+            unlike = [other for other in pictures if other.suffix.lower() != pictures[0].suffix.lower()]
+            written += f", which labels {labelled}" if labelled else ""
+            written += "".join(f", not {other}" for other in unlike)
+        elif suffix == ".bvh":
+            several = f"{len(take.agents)} files {path.with_stem(f'{path.stem}_agent_*')}"
+            written = f"{several if len(take.agents) > 1 else path}, listed in {path}.json"
+        take.save(path, **options)
+        print(f"wrote {written}")
 
 
 def _agents(text: str | None, ids: "Ids") -> list[int | str] | None:

@@ -25,13 +25,14 @@ def demo(
     """
     import crowd
 
+    from ..io.takes import check_target
     from ..scenes.demo import corridor
     from ..viewer.opengl import graphics
 
     output.mkdir(parents=True, exist_ok=True)
     file, picture = output / "demo.npz", output / "demo.png"
     for path in (file, picture):
-        crowd.Take.check_target(path)
+        check_target(path)
     take = crowd.animate(corridor(), character=character, progress=True)
     take.save(file)
     print(take.report())

@@ -91,6 +91,7 @@ def view(
     geometry
         Their walkable area as WKT, a WKT file or a Vadere scenario.
     """
+    from ..io.takes import check_target
     from ..staging.films import SIZES, check_film
     from ..take import Take
     from ..viewer.opengl import require_display
@@ -105,6 +106,7 @@ def view(
         require_display()
     else:
         options.setdefault("size", SIZES[check_film(output, duration)])
+        check_target(output)
     reading = {"unit": unit, "fps": fps, "columns": columns, "geometry": geometry}
     if connect and any(value is not None for value in (time, seed, *reading.values())):
         raise ValueError("with --connect the server has the scene and the time; leave out their options")

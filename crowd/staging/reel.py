@@ -52,7 +52,7 @@ class Reel:
         frames = list(self.take.frames())
         counts = np.array([rows.stop - rows.start for rows in frames])
         fullest = np.flatnonzero(counts == counts.max())
-        return int(self.take.frame_of(frames[fullest[len(fullest) // 2]])[0])
+        return int(self.take._frame_of(frames[fullest[len(fullest) // 2]])[0])
 
     def speeds(self, frame: int) -> Floats:
         """(n,) m/s of the roots over the ground. NaN for an agent that is in neither neighbouring frame."""

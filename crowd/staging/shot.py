@@ -1,17 +1,27 @@
 """The frames and the camera of a picture of a take. Labels and pictures share it, so that they agree."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..arrays import Floats, Integers
 from ..content import quaternions
+from ..files import PathLike
 from .films import GIF_RATE, GIF_SECONDS, SIZES, check_duration, spread
 from .framing import View, check_size, framing
 from .reel import Reel
 
 if TYPE_CHECKING:
     from ..take import Take
+
+
+def suffix_of(picture: PathLike | None) -> str:
+    """The kind of picture that labels are for."""
+    suffix = ".mp4" if picture is None else Path(str(picture)).suffix.lower()
+    if suffix not in SIZES:
+        raise ValueError(f"picture is {picture!r}; give the name of a .png, a .gif or an .mp4")
+    return suffix
 
 
 class Shot:
@@ -22,7 +32,7 @@ class Shot:
         time: float | None,
         duration: float | None,
         size: tuple[int, int] | None,
-        suffix: str = ".mp4",
+        suffix: str,
     ) -> None:
         if camera is not None and not all(hasattr(camera, name) for name in ("eye", "at", "fov_deg", "size")):
             raise ValueError(f"camera is a {type(camera).__name__}; give a crowd.Camera")

@@ -8,12 +8,11 @@ if TYPE_CHECKING:
     from .actor import CrowdActor
     from .embedding import add_crowd
     from .ground import Ground
-    from .pictures import save_picture
     from .scene import Scene
     from .strips import save_strip
     from .window import Viewer
 
-__all__ = ["Coloring", "CrowdActor", "Ground", "Scene", "Viewer", "add_crowd", "save_picture", "save_strip"]
+__all__ = ["Coloring", "CrowdActor", "Ground", "Scene", "Viewer", "add_crowd", "save_strip"]
 
 _HOMES = {
     "Coloring": ".staging.colors",
@@ -22,7 +21,6 @@ _HOMES = {
     "Scene": "scene",
     "Viewer": "window",
     "add_crowd": "embedding",
-    "save_picture": "pictures",
     "save_strip": "strips",
 }
 

@@ -44,7 +44,12 @@ def check_target(path: PathLike, *, rows: int = 0, joints: int = 24) -> Path:
         from .gltf import check_size, row_bytes
 
         check_size(path, rows * row_bytes(joints))
-    return check_writable(path)
+    target = check_writable(path)
+    if suffix in (".gif", ".mp4"):
+        from ...viewer.opengl import require_opengl
+
+        require_opengl(f"writing {suffix}")
+    return target
 
 
 def save(take: "Take", path: PathLike, **options: Any) -> None:

@@ -22,14 +22,13 @@ _CM = 100.0
 
 
 def save_bvh(take: Take, path: Path) -> None:
-    """One agent goes to `path`. Several go to NAME_agent_ID.bvh beside it, listed in NAME.bvh.json."""
+    """One agent goes to `path`. Several go to NAME_agent_ID.bvh beside it. NAME.bvh.json lists them."""
     actors = cast(take)
     files = [path.with_stem(f"{path.stem}_{actor.name}") for actor in actors] if len(actors) > 1 else [path]
     # No old file is replaced until every new one is whole.
     with ExitStack() as drafts:
-        if len(actors) > 1:
-            listing = drafts.enter_context(replacing(path.with_name(f"{path.name}.json")))
-            listing.write_text(_listing(take, actors, files), encoding="ascii")
+        listing = drafts.enter_context(replacing(path.with_name(f"{path.name}.json")))
+        listing.write_text(_listing(take, actors, files), encoding="ascii")
         for actor, file in zip(actors, files, strict=True):
             with drafts.enter_context(replacing(file)).open("w", encoding="ascii", newline="\n") as stream:
                 _write(actor, stream)

@@ -59,7 +59,7 @@ class Actor:
         firsts, _, scales = (np.array(column) for column in zip(*self.walks, strict=True))
         for start in range(0, len(self.rows), CHUNK_ROWS):
             rows = np.array(self.rows[start : start + CHUNK_ROWS])
-            frames, root = take.frame_of(rows), gather(take.positions, rows)[:, 0].astype(float)
+            frames, root = take._frame_of(rows), gather(take.positions, rows)[:, 0].astype(float)
             local = take.skeleton.to_local(quaternions.unit(gather(take.rotations, rows).astype(float)))
             local = quaternions.continuous(np.concatenate([carried, local]))[len(carried) :]
             carried = local[-1:]
@@ -94,7 +94,7 @@ def cast(take: Take) -> list[Actor]:
         ids, plain_names(ids, "agent_"), ends, counts, walks, strict=True
     ):
         starts, ranks = np.array(begun).T
-        firsts, lengths = take.frame_of(starts), np.diff(ranks, append=count)
+        firsts, lengths = take._frame_of(starts), np.diff(ranks, append=count)
         spans = zip(
             firsts.tolist(), (firsts + lengths - 1).tolist(), take.scale_of(starts).tolist(), strict=True
         )

@@ -7,9 +7,9 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from ...files import replacing
+from ...files import PathLike, replacing
 from ...keypoints import NAMES, OUTSIDE, Keypoints, label
-from ...staging.shot import Shot
+from ...staging.shot import Shot, suffix_of
 from ...take import Take
 
 FORMAT_VERSION = 1  # of the fields that COCO does not define
@@ -28,21 +28,25 @@ def save_coco(
     time: float | None = None,
     duration: float | None = None,
     size: tuple[int, int] | None = None,
+    picture: PathLike | None = None,
 ) -> None:
-    shot = Shot(take, camera, time, duration, size)
+    """`picture` names the still or the film that is labelled, whose suffix decides the defaults."""
+    shot = Shot(take, camera, time, duration, size, suffix_of(picture))
+    shown = path if picture is None else Path(picture)
+    still = shown.name if suffix_of(picture) == ".png" else None
     labels = label(take, shot, terrain)
     projection = np.column_stack([shot.matrix, -shot.matrix @ shot.view.eye])
     info = {
         "description": "Synthetic people, animated by crowdgait",
         "format_version": FORMAT_VERSION,
-        "rate": float(take.rate),
+        "rate": float(take.rate / shot.frames.step),
         "origin": take.origin.tolist(),
         "projection": projection.tolist(),
     }
     person = {"id": 1, "name": "person", "supercategory": "person", "keypoints": NAMES, "skeleton": _LIMBS}
     width, height = shot.size
     images = (
-        {"id": index + 1, "file_name": f"{index + 1:06d}.png", "width": width, "height": height}
+        {"id": index + 1, "file_name": still or f"{index + 1:06d}.png", "width": width, "height": height}
         | {"video_id": 1, "frame_id": index, "time": round(shot.reel.time(frame), 6)}
         for index, frame in enumerate(shot.frames)
     )
@@ -50,7 +54,7 @@ def save_coco(
         stream.write(f'{{"info":{json.dumps(info)}')
         _write_list(stream, "licenses", [])
         _write_list(stream, "categories", [person])
-        _write_list(stream, "videos", [{"id": 1, "name": path.stem}])
+        _write_list(stream, "videos", [{"id": 1, "name": shown.stem}])
         _write_list(stream, "images", images)
         _write_list(stream, "annotations", _annotations(take, labels))
         stream.write("}\n")
