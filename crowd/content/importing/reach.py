@@ -19,10 +19,10 @@ def reach(skeleton: Skeleton, motion: Motion, ankles: Floats) -> Motion:
         span = np.clip(
             np.linalg.norm(wanted, axis=1, keepdims=True), abs(upper - lower) + 1e-6, upper + lower
         )
-        # The bend of the pose says where the knee points; a straight leg falls back on its usual side.
+        # The pose says where the knee points; a straight or overstretched leg takes its usual side.
         usual = rotate(world[:, hip], np.array([0.0, _bend_side(skeleton, hip, knee, ankle), 0.0]))
         hinge = np.cross(unit(thigh), unit(shin))
-        hinge += usual * np.maximum(0.05 - np.linalg.norm(hinge, axis=1, keepdims=True), 0) * 2
+        hinge += usual * np.maximum(0.05 - np.sum(hinge * usual, axis=1, keepdims=True), 0) * 2
         swing = between(thigh + shin, wanted)
         along = (span**2 + upper**2 - lower**2) / (2 * span)
         outward = unit(np.cross(wanted, rotate(swing, hinge)))
@@ -47,7 +47,7 @@ def shortfall(skeleton: Skeleton, motion: Motion, ankles: Floats, extension: flo
 
 
 def _bend_side(skeleton: Skeleton, hip: int, knee: int, ankle: int) -> float:
-    """+1 for a knee that points forward, -1 for a hock."""
+    """+1 for a knee that points forward, -1 for a hock. An animal's legs bend as in the engine."""
     rest = skeleton.rest
     bend = np.cross(unit(rest[knee] - rest[hip]), unit(rest[ankle] - rest[knee]))[1]
-    return -1.0 if bend < -0.2 else 1.0
+    return -1.0 if bend < (0.0 if len(leg_joints(skeleton)) > 2 else -0.2) else 1.0
