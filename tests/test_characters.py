@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import crowd
-from crowd.content.quaternions import rotate
+from crowd.content.clip import clips_of
+from crowd.content.importing.motion import leg_joints
+from crowd.content.quaternions import rotate, unit
 
 DT = 1 / 60
 QUATERNIUS = "gltf/quaternius/AnimationLibrary_Godot_Standard.gltf"
@@ -149,6 +151,49 @@ def test_an_animal_is_pitched_to_the_slope(load, file, grade):
         ]
         level, pitched = (np.arctan2(z, x) for x, _, z in trunks)
         assert pitched - level == pytest.approx(np.arctan(grade), abs=np.radians(2))
+
+
+@pytest.mark.parametrize("action", ["jump", "roll", "mantle", "down", "crouch", "swim"])
+@pytest.mark.parametrize("file", ANIMALS, **each_file)
+def test_an_animal_neither_pops_nor_sinks_in_an_action(load, judge, file, action):
+    character, terrain = load(file), crowd.Terrain.flat()
+    if action == "mantle":
+        terrain += crowd.Terrain.box((0.3 + 0.4 * character.stature, -4, 0), (20, 9, 1.1 * character.stature))
+    elif action == "swim":
+        terrain += crowd.Terrain.water((-9, -9, 0), (20, 9, 5))
+    people = crowd.Crowd(character=character, terrain=terrain)
+    people.spawn([[0, 0], [0, 2]], height=character.skeleton.height)
+    frames, states = [], set()
+    people.step(0.5)
+    if action == "crouch":
+        people.request(stance="crouch")
+    elif action != "swim":
+        people.trigger(action)
+    people.steer([0.6, 0], [1])
+    for frame in range(180):
+        if frame == 110:
+            people.trigger("get_up")
+            people.request(stance="stand")
+        frames.append(people.step(1 / 30).positions.copy())
+        states.add(people.describe(0)["state"])
+    assert {"jump": "airborne", "down": "downed"}.get(action, action) in states
+    for positions in np.swapaxes(frames, 0, 1):
+        assert judge.jolt(judge.body_of(positions, character.skeleton.roles), 1 / 30) < 250
+        assert positions[..., 2].min() > -0.04
+
+
+@pytest.mark.parametrize("file", ANIMALS, **each_file)
+def test_no_knee_of_an_animal_bends_the_wrong_way(load, file):
+    character = load(file)
+    skeleton = character.skeleton
+    hips, knees, ankles, _ = leg_joints(skeleton).T
+    usual = np.cross(skeleton.rest[knees] - skeleton.rest[hips], skeleton.rest[ankles] - skeleton.rest[knees])
+    for name in ("run", "crouch", "crawl", "roll", "breaststroke"):
+        for clip in clips_of(character.motions[name]):
+            at, turns = skeleton.to_world(clip.rotations, clip.pelvis)
+            hinges = np.cross(unit(at[:, knees] - at[:, hips]), unit(at[:, ankles] - at[:, knees]))
+            sides = rotate(turns[:, hips], np.sign(usual) * [0, 1, 0])
+            assert np.sum(hinges * sides, axis=-1).min() > -0.05, name
 
 
 def test_a_horse_follows_a_path_with_its_middle(load):
