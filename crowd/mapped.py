@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .arrays import Integers
+from .files import writing
 
 LARGE_BYTES = 1 << 22  # a larger array is kept in a file, and is worked on in pieces of this size
 
@@ -24,7 +25,10 @@ def scratch(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     if size <= LARGE_BYTES:
         return np.zeros(shape, dtype)
-    with tempfile.TemporaryFile() as file:
+    with (
+        writing(f"to {tempfile.gettempdir()}", "set TMPDIR to another folder"),
+        tempfile.TemporaryFile() as file,
+    ):
         # Writing to a sparse map on a full disk would end the process, where this raises OSError.
         if hasattr(os, "posix_fallocate"):
             os.posix_fallocate(file.fileno(), 0, size)

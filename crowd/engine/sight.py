@@ -52,7 +52,9 @@ class Sight:
         for camera in cameras:
             x, y, z = np.subtract(camera.eye, self.origin)
             eyes.append(
-                tables.Eye(planes=camera._planes(self.origin), x=x, y=y, z=z, focal_length=camera.focal_length)
+                tables.Eye(
+                    planes=camera._planes(self.origin), x=x, y=y, z=z, focal_length=camera.focal_length
+                )
             )
         heights = {name: getattr(self.detail, name) * self.coarseness for name in LEVELS[1:]}
         scene.eyes, scene.detail = eyes, tables.Detail(**heights, interval=self.detail.interval)

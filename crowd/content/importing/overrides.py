@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
 
-from ...files import PathLike
-from ...io.animation.source import as_path, decode
+from ...files import PathLike, decode
+from ...io.animation.source import as_path
 from .names import ROLES
 
 VERSION = 1

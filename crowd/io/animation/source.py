@@ -12,7 +12,6 @@ import numpy as np
 
 from ...arrays import Floats, Integers
 from ...content import quaternions
-from ...files import decode as decode
 
 MAX_BYTES = 1 << 30
 MAX_NODES = 65_536
