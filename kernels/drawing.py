@@ -4,7 +4,9 @@ import math
 
 from numpy import uintp
 
-from .simd import Flags, Floats, Integers, Record
+from .simd import Flags, Floats, Integers, Record, prefetch
+
+AHEAD = 8  # agents: poses are written past the caches, so they are fetched early
 
 
 class Vectors(Record):
@@ -34,9 +36,12 @@ class Sizing(Record):
 def pack(source: Vectors, job: Packing) -> None:
     numbers, joints, packed, width, to = source.numbers, job.joints, job.packed_out, job.width, 0
     agent_stride, joint_stride = source.agent_stride, source.joint_stride
-    for row in job.rows:
+    rows, last = job.rows, len(job.rows) - 1
+    for n in range(len(rows)):
+        ahead = (rows[min(n + AHEAD, last)] - rows[n]) * agent_stride
         for joint in joints:
-            at = row * agent_stride + joint * joint_stride
+            at = rows[n] * agent_stride + joint * joint_stride
+            prefetch(numbers, at + ahead)
             # Unsigned indices spare the test for counting from the end.
             for k in range(3):
                 packed[uintp(to + k)] = numbers[uintp(at + k)]
@@ -51,6 +56,9 @@ def measure(positions: Vectors, job: Sizing) -> None:
         if job.posed[row]:
             at, square, total = row * positions.agent_stride, 0.0, 0.0
             end, start = at + job.bone * positions.joint_stride, at + job.parent * positions.joint_stride
+            prefetch(numbers, at + 2 * AHEAD * positions.agent_stride)
+            prefetch(numbers, end + 2 * AHEAD * positions.agent_stride)
+            prefetch(numbers, start + 2 * AHEAD * positions.agent_stride)
             for k in range(3):
                 square += (numbers[end + k] - numbers[start + k]) ** 2
                 total += numbers[at + k]
