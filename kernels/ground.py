@@ -4,12 +4,12 @@ import numpy as np
 
 from .compiling import f32, inline, routine
 from .simd import (
-    Flat, Floats, Lanes, Mask, Record, Vec, bits, clamp, floor, gather_pairs, lane, lowest, minimum,
-    prefetch_pairs, select, splat, with_lane,
+    Flat, Floats, Indices, Lanes, Mask, Record, Vec, bits, clamp, floor, gather_pairs, lane, lowest, minimum,
+    prefetch, select, splat, store_indices, with_lane,
 )  # fmt: skip
 from .tables import HEIGHTFIELD, LEVEL, Ground
 
-CACHED = 150_000  # heights
+CACHED = 150_000  # heights: a larger field does not stay in the cache
 # A field lies in strips of so many rows, column by column, and each strip repeats the last row of the one
 # before. So the ground around an agent is in a cache line or two.
 STRIP = 8
@@ -100,13 +100,21 @@ def probe(ground: Ground, at: Vec, wanted: Mask) -> tuple[Lanes, Flat]:
 
 
 @inline
-def expect(ground: Ground, at: Flat) -> None:
-    """Fetch the heights around some points into the cache, if the field is too large to stay there."""
-    if len(ground.heights) > CACHED:
-        x = clamp((at.x - ground.x) * ground.scale, 0.0, ground.columns - 1)
-        y = clamp((at.y - ground.y) * ground.scale, 0.0, ground.rows - 1)
-        _, _, strip, place = _cell(ground, x, y)
-        prefetch_pairs(ground.heights, strip, ground.columns * STRIP, place, STRIP)
+def locate(ground: Ground, at: Flat, cells_out: Indices, first: int) -> None:
+    """Where in a heightfield's memory some points lie, for `expect`."""
+    x = clamp((at.x - ground.x) * ground.scale, 0.0, ground.columns - 1)
+    y = clamp((at.y - ground.y) * ground.scale, 0.0, ground.rows - 1)
+    _, _, strip, place = _cell(ground, x, y)
+    store_indices(cells_out, first, strip, ground.columns * STRIP, place)
+
+
+@inline
+def expect(ground: Ground, cells: Indices) -> None:
+    """Fetch the heights of some cells into the cache."""
+    heights = ground.heights
+    for cell in cells:
+        prefetch(heights, cell)
+        prefetch(heights, cell + STRIP)
 
 
 class Survey(Record):

@@ -259,6 +259,7 @@ class Work(Record):
     fade: Number  # of the IK, in the tile that is being posed
     full: Queue
     reduced: Queue
+    cells: Indices  # of the ground that the next tile will read
     clocks: Integers  # cycles spent in each stage, if the scene is timed
 
 

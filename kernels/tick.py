@@ -1,7 +1,7 @@
 """One thread's share of a tick: it claims tiles, and takes each through the stages while it is in cache."""
 
 from .compiling import inline, routine, run_stage
-from .ground import expect, probe
+from .ground import CACHED, expect, locate, probe
 from .scene import Queue, Scene, Work
 from .simd import (
     WIDTH, Lanes, angle_of, claim, count_bits, cycles, finish_streams, flag, has_bit, lane, length, load,
@@ -67,6 +67,17 @@ def _settle(scene: Scene, tile: int, work: Work) -> None:
 
 
 @inline
+def _locate_next(scene: Scene, tile: int, coming: Agent, work: Work) -> int:
+    """Note the cells of a large heightfield that the next tile will read. Returns their number."""
+    if len(scene.ground.heights) <= CACHED or (tile + 1) * WIDTH >= scene.count:
+        return 0
+    locate(scene.ground, coming.position.xy, work.cells, 0)
+    for k in range(len(scene.rig.legs)):
+        locate(scene.ground, coming.feet[k].goal.point.xy, work.cells, (k + 1) * WIDTH)
+    return (len(scene.rig.legs) + 1) * WIDTH
+
+
+@inline
 def _advance(scene: Scene, tile: int, agent: Agent, work: Work) -> None:
     if scene.opening:
         if some(agent.control > 0):
@@ -82,14 +93,14 @@ def _advance(scene: Scene, tile: int, agent: Agent, work: Work) -> None:
         # Memory is fetched a little before each stage, since a burst would stall: the state of the tile
         # after next, and the ground under the next one's roots and feet.
         state, hot, stages, ahead = scene.state, scene.hot, scene.logic, (tile + 2) * scene.tile_size
-        each, coming = len(hot) // max(len(stages), 1), shifted(agent, scene.tile_size)
-        points = 1 + len(scene.rig.legs) if (tile + 1) * WIDTH < scene.count else 0
+        cells = work.cells[: _locate_next(scene, tile, shifted(agent, scene.tile_size), work)]
+        each, few = len(hot) // max(len(stages), 1), len(cells) // max(len(stages), 1) + 1
         for k in range(len(stages)):
             for line in hot[k * each : k * each + each]:
                 prefetch(state, ahead + line)
+            if len(cells):
+                expect(scene.ground, cells[k * few : k * few + few])
             _run(scene, stages[k], k, agent, work)
-            if k % 3 == 1 and k // 3 < points:
-                expect(scene.ground, coming.feet[k // 3 - 1].goal.point.xy if k > 1 else coming.position.xy)
 
 
 @inline

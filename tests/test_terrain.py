@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 import pyvista
+from scipy.ndimage import map_coordinates
 
 import crowd
 from crowd import Terrain
@@ -114,3 +115,14 @@ def test_a_roll_rides_over_the_edges_of_stairs():
     for _ in range(80):
         pelvis = people.step(1 / 60).positions[:, 0]
         assert np.all(pelvis[:, 2] > terrain.height(pelvis[:, :2]) + 0.03)
+
+
+@pytest.mark.parametrize("shape", [(2, 9), (7, 2), (8, 8), (9, 3), (15, 4), (16, 5), (400, 401)])
+def test_a_heightfield_of_any_shape_is_read_and_walked_on_as_given(shape):
+    random = np.random.default_rng(0)
+    heights = random.uniform(0, 0.02, shape)
+    people = crowd.Crowd(terrain=Terrain.from_heightfield(heights))
+    people.spawn(random.uniform(-1, shape[::-1], (200, 2)), velocity=(1, 0.5))
+    people.step(0.5)
+    x, y, z = people.state.position.T
+    np.testing.assert_allclose(z, map_coordinates(heights, [y, x], order=1, mode="nearest"), atol=1e-5)

@@ -147,7 +147,7 @@ class Pipeline:
             anchors=overlay[:anchors], changes=overlay[anchors:], posed=posed, joints=posed,
             reaches=_floats(Reach, self.feet), starts=aligned(WIDTH, np.int64), spare_floats=spare,
             spare=spare, **queues,
-            clocks=aligned(64, np.int64),
+            cells=aligned((self.feet + 1) * WIDTH, np.int32), clocks=aligned(64, np.int64),
         )  # fmt: skip
 
     def fit(self) -> None:

@@ -52,7 +52,6 @@ from .memory import (
     cycles,
     finish_streams,
     prefetch,
-    prefetch_pairs,
     gather_pair,
     gather_pairs,
     lane,
@@ -65,6 +64,7 @@ from .memory import (
     some,
     store,
     store_flags,
+    store_indices,
     with_lane,
 )
 from .records import Block, Flags, Floats, Indices, Integers, Record, address_of, floats_of, shifted

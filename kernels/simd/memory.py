@@ -105,11 +105,22 @@ def store_flags(array: _Span, index: Any, mask: Any) -> None:
     builder().store(flags, builder().bitcast(array.at(index, WIDTH), flags.type.as_pointer()), align=1)
 
 
-def _indices(row: Any, stride: Any, column: Any) -> list[Any]:
+def _index(row: Any, stride: Any, column: Any) -> Any:
     emit = builder()
-    index = emit.mul(emit.fptosi(row, INTEGERS), broadcast(emit.trunc(stride, _I32)))
-    index = emit.add(index, emit.fptosi(column, INTEGERS))
+    first = emit.mul(emit.fptosi(row, INTEGERS), broadcast(emit.trunc(stride, _I32)))
+    return emit.add(first, emit.fptosi(column, INTEGERS))
+
+
+def _indices(row: Any, stride: Any, column: Any) -> list[Any]:
+    emit, index = builder(), _index(row, stride, column)
     return [emit.zext(emit.extract_element(index, _I32(k)), _I64) for k in range(WIDTH)]
+
+
+@_operation(types.none, None, _INDEX, _LANES, _INDEX, _LANES)
+def store_indices(array_out: _Span, at: Any, row: Any, stride: Any, column: Any) -> None:
+    """`row * stride + column`, as 32-bit integers."""
+    place = builder().bitcast(array_out.at(at, WIDTH), INTEGERS.as_pointer())
+    builder().store(_index(row, stride, column), place, align=4)
 
 
 def _pairs(array: _Span, indices: list[Any]) -> list[Any]:
@@ -183,23 +194,11 @@ def finish_streams() -> None:
     builder().fence("seq_cst")
 
 
-def _hint(array: _Span, index: Any) -> None:
-    place = builder().bitcast(builder().gep(array.array.data, [index]), ir.IntType(8).as_pointer())
-    call("llvm.prefetch.p0", ir.VoidType(), place, _I32(0), _I32(3), _I32(1))
-
-
 @_operation(types.none, None, _INDEX)
 def prefetch(array: _Span, index: Any) -> None:
     """A hint, which may point beyond the array."""
-    _hint(array, index)
-
-
-@_operation(types.none, None, _LANES, _INDEX, _LANES, _INDEX)
-def prefetch_pairs(array: _Span, row: Any, stride: Any, column: Any, gap: Any) -> None:
-    """What `gather_pairs` will read."""
-    for index in _indices(row, stride, column):
-        _hint(array, index)
-        _hint(array, builder().add(index, gap))
+    place = builder().bitcast(builder().gep(array.array.data, [index]), ir.IntType(8).as_pointer())
+    call("llvm.prefetch.p0", ir.VoidType(), place, _I32(0), _I32(3), _I32(1))
 
 
 @_operation(_INDEX, _MASK)
