@@ -5,6 +5,7 @@ Run it as `python -m crowd.bench.baking`. It exits with 1 if a limit is passed.
 
 import ctypes
 import multiprocessing
+import os
 import sys
 import tempfile
 import time
@@ -29,6 +30,7 @@ MOST_YARDSTICKS, MOST_GROWTH, MOST_MEMORY_GROWTH = 5.0, 1.3, 1.5
 class Cost(NamedTuple):
     rows: int
     seconds: float  # to read, bake and write
+    system: float  # of those, in the operating system: a virtual machine can be slow to grow its file cache
     yardstick: float  # s per agent, timed between the bakes
     memory: int  # bytes: the peak of resident memory while baking and writing, above that before
 
@@ -73,11 +75,11 @@ def _cost(source: Path, target: Path) -> Cost:
     units, times = [yardstick.ns_per_agent()], []
     for _ in range(REPEATS):
         target.unlink(missing_ok=True)
-        started = time.perf_counter()
+        started, before = time.perf_counter(), os.times().system
         rows = bake(source, target)
-        times.append(time.perf_counter() - started)
+        times.append((time.perf_counter() - started, os.times().system - before))
         units.append(yardstick.ns_per_agent())
-    return Cost(rows, min(times), 1e-9 * min(units), memory)
+    return Cost(rows, *min(times), 1e-9 * min(units), memory)
 
 
 def measure(scene: str, samples: int) -> Cost:
@@ -91,13 +93,13 @@ def measure(scene: str, samples: int) -> Cost:
 
 def main() -> int:
     passed = True
-    print("scene        samples       rows  µs/sample  µs/row  yardsticks  working MB")
+    print("scene        samples       rows  µs/sample  in system  µs/row  yardsticks  working MB")
     for scene in SCENES:
         short, long = costs = [measure(scene, samples) for samples in SAMPLES]
-        for samples, (rows, seconds, unit, memory) in zip(SAMPLES, costs, strict=True):
+        for samples, (rows, seconds, system, unit, memory) in zip(SAMPLES, costs, strict=True):
             print(
-                f"{scene:10}{samples:10,}{rows:11,}{seconds / samples * 1e6:11.2f}{seconds / rows * 1e6:8.2f}"
-                f"{seconds / rows / unit:12.2f}{memory / 1e6:12.0f}"
+                f"{scene:10}{samples:10,}{rows:11,}{seconds / samples * 1e6:11.2f}{system / samples * 1e6:11.2f}"
+                f"{seconds / rows * 1e6:8.2f}{seconds / rows / unit:12.2f}{memory / 1e6:12.0f}"
             )
             passed &= seconds / rows <= MOST_YARDSTICKS * unit
         growth = long.seconds / SAMPLES[1] / (short.seconds / SAMPLES[0])

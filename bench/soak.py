@@ -38,7 +38,7 @@ def main(steps: int = 1_000_000) -> int:
     people, random = crowd.Crowd(threads=1), np.random.default_rng(0)
     people.spawn([(2, 0)], height=people.character.skeleton.height)
     people.spawn(random.uniform(-20, 20, (47, 2)))
-    rows, laps = [], max(steps // LAP // 10, 1)
+    rows, laps = [], max(-(-steps // (10 * LAP)), 1)
     print("     steps  resident MB  strides per lap  bone error mm")
     for tenth in range(1, 11):
         strides, errors = zip(*(_lap(people, random) for _ in range(laps)), strict=True)
