@@ -98,8 +98,9 @@ def main() -> int:
         short, long = costs = [measure(scene, samples) for samples in SAMPLES]
         for samples, (rows, seconds, system, unit, memory) in zip(SAMPLES, costs, strict=True):
             print(
-                f"{scene:10}{samples:10,}{rows:11,}{seconds / samples * 1e6:11.2f}{system / samples * 1e6:11.2f}"
-                f"{seconds / rows * 1e6:8.2f}{seconds / rows / unit:12.2f}{memory / 1e6:12.0f}"
+                f"{scene:10}{samples:10,}{rows:11,}{seconds / samples * 1e6:11.2f}"
+                f"{system / samples * 1e6:11.2f}{seconds / rows * 1e6:8.2f}"
+                f"{seconds / rows / unit:12.2f}{memory / 1e6:12.0f}"
             )
             passed &= seconds / rows <= MOST_YARDSTICKS * unit
         growth = long.seconds / SAMPLES[1] / (short.seconds / SAMPLES[0])
