@@ -15,10 +15,11 @@ from .engine import attachments, inspection, requests, snapshots, swapping
 from .engine.ground import survey
 from .engine.journal import Journal
 from .engine.pipeline import Pipeline
-from .engine.roster import Roster, as_ids, variation
+from .engine.roster import Roster, as_ids
 from .engine.store import Rows, Store
 from .engine.tables import compile_tables
 from .engine.threads import usable_cores
+from .engine.traits import SIZES, traits
 from .files import PathLike
 from .graph.graph import Graph
 from .graph.tuning import Tuning
@@ -33,7 +34,6 @@ FASTEST = 100.0  # m/s
 LONGEST_STEP = 3600.0  # s
 MOST_AGENTS = 20_000_000
 FORESIGHT = 0.5  # s: how much later than `positions` the points of `ahead` are reached
-SIZES = (0.25, 3.0)  # as multiples of the character's height
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -443,15 +443,7 @@ class Crowd:
 
     def _vary(self, rows: Rows, ids: Ids, sizes: Floats) -> None:
         """Give agents the traits of these ids, and the sizes that are not NaN."""
-        luck = variation(ids, self._seed, 7)
-        traits = {
-            "size": np.where(np.isnan(sizes), 0.98 + 0.11 * (luck[0] + luck[1] - 1), np.clip(sizes, *SIZES)),
-            "tempo": 1 + 0.05 * (luck[2] + luck[3] - 1),
-            "posture": 2 * luck[4] - 1,
-            "arm_swing": 2 * luck[5] - 1,
-            "phase": 0.9999 * luck[6],
-        }
-        for name, values in traits.items():
+        for name, values in traits(ids, self._seed, sizes).items():
             self._store.write(name, rows, values)
 
     def _remove(self, rows: Integers) -> None:

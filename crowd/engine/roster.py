@@ -1,12 +1,11 @@
-"""Which row holds which agent, and the variation that follows from an id."""
+"""Which row holds which agent."""
 
-import hashlib
 from typing import Any
 
 import numpy as np
 
 from .. import checks
-from ..arrays import Floats, Ids, Integers
+from ..arrays import Ids, Integers
 
 
 def as_ids(given: Any) -> Ids:
@@ -37,28 +36,6 @@ def refuse_repeats(ids: Ids) -> None:
     ordered = np.sort(ids)
     for repeated in ordered[1:][ordered[1:] == ordered[:-1]][:1]:
         raise ValueError(f"the id {repeated.item()!r} is given twice; name each agent once")
-
-
-def variation(ids: Ids, seed: int, count: int) -> Floats:
-    """(count, agents) in [0, 1): SplitMix64 streams that depend on the seed and the id alone."""
-    if ids.dtype.kind == "U":
-        digests = (
-            hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=8).digest()
-            for name in ids.tolist()
-        )
-        keys = np.frombuffer(b"".join(digests), "<u8")
-    else:
-        keys = ids.astype(np.uint64)
-
-    def scramble(x: Any) -> Any:
-        x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        return x ^ (x >> np.uint64(31))
-
-    streams = np.arange(1, count + 1, dtype=np.uint64)[:, None] * np.uint64(0x9E3779B97F4A7C15)
-    return (
-        scramble(scramble(keys) + scramble(streams + np.uint64(seed % 2**64))) >> np.uint64(11)
-    ) * 2.0**-53
 
 
 class Roster:
