@@ -17,7 +17,7 @@ TRAVEL_LAG = 0.08  # s
 WADING = 0.9  # m/s: the top speed in water up to the chest
 WARNING = 0.45  # s ahead
 LURCH = 8.0  # m/s: the most that a host's move counts for, beyond the recent speed
-FORESIGHT = 0.6  # s: a start that was foreseen and has not come by then is forgotten
+PATIENCE = 0.6  # s: a start that was foreseen and has not come by then is forgotten
 SHOVE = 1.5  # m/s: the fastest that a wall pushes out an agent that is inside it
 
 
@@ -132,7 +132,7 @@ def movement(scene: Scene, agent: Agent, work: Work) -> None:
             at = agent.target.xy - way * (1 - dt / scene.remaining)
         waiting = (dot(given, given) < STILL**2) & (dot(agent.wanted, agent.wanted) > 0.1**2)
         agent.released = select(followed, minimum(released + dt, 60.0) * flag(waiting), agent.released)
-        foreseen = has_bit(agent.control, FORESEEN) & (agent.released < FORESIGHT)
+        foreseen = has_bit(agent.control, FORESEEN) & (agent.released < PATIENCE)
         velocity, place = select(followed, given, velocity), select(followed, at, place)
         wanted = select(followed, select(foreseen, agent.wanted, given), wanted)
     agent.position = select(mobile, raised(place, agent.position.z), agent.position)

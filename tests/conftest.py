@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,18 @@ def shared():
     if not (SHARED / "data").is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no recordings in {SHARED}")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def rig_path(shared):
+    """Finds a real rig. One in FBX skips the test where assimp is missing."""
+
+    def find(file):
+        if file.endswith(".fbx") and not shutil.which("assimp"):
+            pytest.skip("assimp is not installed")
+        return shared / "data" / file
+
+    return find
 
 
 @pytest.fixture(scope="session")

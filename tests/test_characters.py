@@ -1,6 +1,5 @@
 """Imported characters in the engine, measured by a judge that sees only joint positions."""
 
-import shutil
 from functools import cache
 
 import numpy as np
@@ -29,13 +28,8 @@ _load = cache(crowd.Character.load)
 
 
 @pytest.fixture
-def load(shared):
-    def load(file):
-        if file.endswith(".fbx") and not shutil.which("assimp"):
-            pytest.skip("assimp is not installed")
-        return _load(shared / "data" / file)
-
-    return load
+def load(rig_path):
+    return lambda file: _load(rig_path(file))
 
 
 def hillside(grade):

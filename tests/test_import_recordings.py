@@ -1,6 +1,5 @@
 """Real characters, measured by a judge that sees only joint positions."""
 
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -25,13 +24,8 @@ BIPEDS = [
 
 
 @pytest.fixture
-def load(shared):
-    def load(file):
-        if file.endswith(".fbx") and not shutil.which("assimp"):
-            pytest.skip("assimp is not installed")
-        return loaded(shared / "data" / file)
-
-    return load
+def load(rig_path):
+    return lambda file: loaded(rig_path(file))
 
 
 def measured(judge, skeleton, motion):

@@ -193,7 +193,7 @@ class Pipeline:
         self.prepare()
         copies, room, width = self.store.copy(rows), padded(len(rows)), self.scene.pose_width
         poses = aligned((room + 1) * width)
-        own = {name: getattr(self.scene, name) for name in self.scene.FIELDS} | {
+        own = self.scene.values() | {
             "count": len(rows), "state": copies.tiles, "agents": copies.tiles, "pool": copies.dolls,
             "dolls": copies.dolls, "dt": 0, "remaining": 0, "opening": 0, "posing": 1, "eyes": [], "timed": 0,
             "pose": self._pose_addresses, "next_tile": aligned(8, np.int64), "poses": poses,

@@ -34,10 +34,6 @@ def _gates(vectors: Mapping[str, Any]) -> list[Gate]:
     return [Gate(channel=CHANNELS.index(name), vectors=each) for name, each in vectors.items() if len(each)]
 
 
-def _values(scene: Scene, kind: type[Scene]) -> dict[str, Any]:
-    return {name: getattr(scene, name) for name in kind.FIELDS}
-
-
 class Switchboard:
     """Until it is removed, the weights given to `set` scale what goes into each of the pipeline's stages."""
 
@@ -49,14 +45,14 @@ class Switchboard:
         stand_ins = {sampling: [sampling, switches], additives: [switched_additives]}
         address = compiled([additives, switches, switched_additives])[0].address
         self.scene = pipeline.scene = LabScene(
-            **_values(pipeline.scene, Scene), profiles=(), weights=(), channels=len(CHANNELS), neutral=(),
+            **pipeline.scene.values(Scene), profiles=(), weights=(), channels=len(CHANNELS), neutral=(),
             body_gates=[], overlay_gates=[],
             driver_gates=_gates(drivers), additives=address,
         )  # fmt: skip
         pipeline.pose = [new for stage in self._stages for new in stand_ins.get(stage, [stage])]
 
     def remove(self) -> None:
-        self._pipeline.scene, self._pipeline.pose = Scene(**_values(self.scene, Scene)), self._stages
+        self._pipeline.scene, self._pipeline.pose = Scene(**self.scene.values(Scene)), self._stages
 
     def set(self, weights: Floats, profiles: Integers) -> None:
         """`weights` is (profiles, channels), and `profiles` names one for each row of the poses."""

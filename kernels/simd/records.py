@@ -107,6 +107,10 @@ class Record(Layout):
         self.__dict__.update(_memory=memory, _address=memory.ctypes.data, _owned={})
         self.update(**values)
 
+    def values(self, kind: "type[Record] | None" = None) -> dict[str, Any]:
+        """Its fields, or those of a `kind` that it extends, to make another record from."""
+        return {name: self.__dict__[name] for name in (kind or self).FIELDS}
+
     def update(self, **values: Any) -> None:
         for name, value in values.items():
             setattr(self, name, value)
